@@ -1,0 +1,32 @@
+"""Argument types for values that must lie in a range."""
+
+import math
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+
+
+def bounded(kind: type, lowest: float, highest: float = math.inf) -> Callable[[str], float]:
+    """An argparse type for a finite `int` or `float` between two inclusive bounds."""
+
+    def parse(text: str) -> float:
+        value = kind(text)
+        if not (lowest <= value <= highest and math.isfinite(value)):
+            allowed = f"at least {lowest}" if highest == math.inf else f"{lowest} to {highest}"
+            raise ArgumentTypeError(f"must be {allowed}, not {text}")
+        return value
+
+    parse.__name__ = kind.__name__  # argparse quotes this in "invalid int value".
+    return parse
+
+
+def switch(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise ArgumentTypeError(f"must be true or false, not {text}")
+    return text.lower() == "true"
+
+
+COUNT = bounded(int, 0)
+POSITIVE_COUNT = bounded(int, 1)
+AMOUNT = bounded(float, 0)
+SHARE = bounded(float, 0, 1)
+SEED = bounded(int, 0, 2**32 - 1)

@@ -1,0 +1,40 @@
+"""Parses the command line. Each command imports its libraries only when it runs."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from onmt_reat import __version__
+from onmt_reat.cli import prepare, recipes
+from onmt_reat.errors import ReatError, reported_in_one_line
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ReatError(f"{message} (see `{self.prog} --help`)")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = _Parser(
+        prog="reat",
+        description="Retrieval-Enhanced Adversarial Training. "
+        "Train with onmt_train, and write replies with onmt_translate.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (prepare, recipes):
+        name = command.__name__.rpartition(".")[2]
+        subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+
+    progress = logging.StreamHandler(sys.stdout)
+    progress.setFormatter(logging.Formatter("[%(asctime)s] %(message)s", "%H:%M:%S"))
+    log = logging.getLogger("onmt_reat")
+    log.handlers = [progress]
+    log.setLevel(logging.INFO)
+    with reported_in_one_line():
+        arguments = parser.parse_args(argv)
+        arguments.run(arguments)

@@ -1,0 +1,1 @@
+"""Reading users' files, cleaning, splitting, tokenising and Word2Vec."""

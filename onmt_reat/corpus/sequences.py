@@ -1,0 +1,56 @@
+"""Many token sequences in two flat arrays."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+# OpenNMT's order of special tokens.
+UNK, PAD, BOS, EOS = range(4)
+
+
+@dataclass(frozen=True)
+class Sequences:
+    ids: np.ndarray  # (tokens,) all sequences, end to end
+    lengths: np.ndarray  # (sequences,)
+
+    @classmethod
+    def of(cls, sequences: Sequence[Sequence[int]]) -> "Sequences":
+        lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
+        return cls(np.fromiter(chain.from_iterable(sequences), np.int32), lengths)
+
+    @classmethod
+    def joined(cls, parts: Iterable["Sequences"]) -> "Sequences":
+        parts = [cls.of([]), *parts]
+        return cls(
+            np.concatenate([part.ids for part in parts]),
+            np.concatenate([part.lengths for part in parts]),
+        )
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, row: int) -> list[int]:
+        return self.ids[self.starts[row] : self.starts[row] + self.lengths[row]].tolist()
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return (self[row] for row in range(len(self)))
+
+    def ended(self, rows: np.ndarray, limit: int) -> "Sequences":
+        """These rows with the end token, cut at `limit`: a reply that was cut does not end."""
+        return Sequences.of([[*self[row], EOS][:limit] for row in rows])
+
+    def padded(self, rows: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+        """Ids `(*rows.shape, width)` and lengths, cut at `limit`. The width is at least 1."""
+        lengths = np.minimum(self.lengths[rows], limit)
+        columns = np.arange(lengths.max(initial=1))
+        real = columns < lengths[..., None]
+        ids = np.full(real.shape, PAD, np.int64)
+        ids[real] = self.ids[(self.starts[rows][..., None] + columns)[real]]
+        return ids, lengths

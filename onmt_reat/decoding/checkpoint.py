@@ -1,0 +1,44 @@
+"""Reads a checkpoint, and finds the prepared folder that it was trained on."""
+
+from pathlib import Path
+
+from torch import nn
+
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.errors import ReatError
+from onmt_reat.models.architecture import Architecture
+from onmt_reat.storage.formats import CHECKPOINT
+from onmt_reat.storage.tensors import TensorFile
+
+
+class Checkpoint(TensorFile):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, CHECKPOINT)
+        self.path = path
+        self.architecture = Architecture(**self.header["architecture"])
+
+    def load_into(self, model: nn.Module, name: str) -> None:
+        """`name` is `generator` or `discriminator`."""
+        weights = self.tensors(f"{name}.")
+        parameters = dict(model.named_parameters())
+        shapes = [
+            {key: value.shape for key, value in side.items()} for side in (weights, parameters)
+        ]
+        if shapes[0] != shapes[1]:
+            raise ReatError(f"the {name} in {self.path} has other sizes or another design")
+        for key, parameter in parameters.items():
+            parameter.data.copy_(weights[key])
+
+    def open_data(self, path: Path | None = None) -> PreparedFolder:
+        """The folder at `path`, or else where it lay, relative to the model, during training."""
+        stored = (self.path.resolve().parent / self.header["data"]["path"]).resolve()
+        folder = PreparedFolder.open(path or stored)
+        self.check_data(folder)
+        return folder
+
+    def check_data(self, folder: PreparedFolder) -> None:
+        if folder.identity != self.header["data"]["identity"]:
+            raise ReatError(
+                f"{self.path} was not trained on {folder.path}: the training pairs or the "
+                "tokenizer differ. Name its own prepared folder with -reat_data"
+            )

@@ -1,0 +1,76 @@
+"""Messages and their candidates as token ids, from which batches are cut."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from onmt_reat.corpus.sequences import Sequences
+from onmt_reat.corpus.tokenizers import Tokenizer
+from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.inputs import Context, Padded
+from onmt_reat.retrieval.candidates import Candidate
+
+
+@dataclass(frozen=True)
+class Prompts:
+    messages: Sequences
+    candidates: Sequences  # N for each message; an empty sequence is an empty slot.
+    architecture: Architecture
+
+    @classmethod
+    def of(
+        cls,
+        messages: Sequences,
+        candidates: Sequence[Sequence[Candidate]],
+        tokenizer: Tokenizer,
+        architecture: Architecture,
+    ) -> "Prompts":
+        slots = [
+            found[slot].response if slot < len(found) else ""
+            for found in candidates
+            for slot in range(architecture.candidate_count)
+        ]
+        return cls(messages, tokenizer.encode(slots), architecture)
+
+    def __len__(self) -> int:
+        return len(self.messages)
+
+    def context(self, rows: np.ndarray, device: torch.device) -> Context:
+        count, limit = self.architecture.candidate_count, self.architecture.max_source_tokens
+        return Context(
+            Padded.of(self.messages, rows[:, None], limit, device),
+            Padded.of(self.candidates, rows[:, None] * count + np.arange(count), limit, device),
+        )
+
+    @cached_property
+    def widths(self) -> np.ndarray:
+        """`(messages, 2)`: the tokens of each message, and of its longest candidate."""
+        longest = self.candidates.lengths.reshape(-1, self.architecture.candidate_count).max(1)
+        both = np.stack([self.messages.lengths, longest], axis=1)
+        return np.minimum(both, self.architecture.max_source_tokens)
+
+    def batches(self, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+        """Places in `rows`, in batches that need little padding."""
+        return iter(similar_batches(self.widths[rows], size))
+
+
+def similar_batches(lengths: np.ndarray, size: int) -> list[np.ndarray]:
+    """Divide the rows of `lengths` `(rows, sides)` into batches that are alike on every side.
+
+    As in a k-d tree, a group is halved along its most uneven side until it is one batch. Only
+    the last batch can be short.
+    """
+    pending, batches = [np.arange(len(lengths))], []
+    while pending:
+        group = pending.pop()
+        if len(group) > size:
+            side = lengths[group].std(axis=0).argmax()
+            group = group[np.argsort(lengths[group, side], kind="stable")]
+            middle = -(-len(group) // size) // 2 * size
+            pending += [group[middle:], group[:middle]]
+        elif len(group):
+            batches.append(group)
+    return batches

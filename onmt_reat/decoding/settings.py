@@ -1,0 +1,57 @@
+"""How replies are searched for. Names and meanings are those of `onmt_translate`."""
+
+from dataclasses import dataclass
+
+from onmt.translate.penalties import PenaltyBuilder
+
+from onmt_reat.errors import ReatError
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    beam_size: int = 5
+    n_best: int = 1
+    min_length: int = 0
+    max_length: int = 250
+    max_length_ratio: float = 0.0
+    length_penalty: str = "avg"
+    alpha: float = 1.0
+    block_ngram_repeat: int = 0
+    ignore_when_blocking: tuple[str, ...] = ()
+    ban_unk_token: bool = False
+    random_sampling_topk: int = 0
+    random_sampling_topp: float = 0.0
+    random_sampling_temp: float = 1.0
+    seed: int = -1
+
+    def __post_init__(self) -> None:
+        for holds, rule in (
+            (1 <= self.n_best <= self.beam_size, "-n_best must be from 1 to -beam_size"),
+            (self.max_length >= 1, "-max_length must be at least 1"),
+            (0 <= self.min_length <= self.max_length, "-min_length must be from 0 to -max_length"),
+            (self.max_length_ratio >= 0, "-max_length_ratio must not be negative"),
+            (self.block_ngram_repeat >= 0, "-block_ngram_repeat must not be negative"),
+            (self.random_sampling_topk >= -1, "-random_sampling_topk must be at least -1"),
+            (0 <= self.random_sampling_topp <= 1, "-random_sampling_topp must be from 0 to 1"),
+            (self.random_sampling_temp >= 0, "-random_sampling_temp must not be negative"),
+            (
+                self.samples or self.random_sampling_temp == 1,
+                "-random_sampling_temp does not apply to beam search: add -random_sampling_topk -1",
+            ),
+        ):
+            if not holds:
+                raise ReatError(rule)
+
+    @property
+    def samples(self) -> bool:
+        return self.random_sampling_topk != 0 or self.random_sampling_topp != 0
+
+    def length_limit(self, message_length: int) -> int:
+        """OpenNMT takes the ratio of the batch's longest message; this is the message's own."""
+        if self.max_length_ratio == 0:
+            return self.max_length
+        by_ratio = int(message_length * self.max_length_ratio + 5)
+        return max(self.min_length, min(self.max_length, by_ratio))
+
+    def length_divisor(self, length: int) -> float:
+        return PenaltyBuilder(None, self.length_penalty).length_penalty(length, alpha=self.alpha)

@@ -1,0 +1,24 @@
+"""The one exception for problems that a user can fix, and how commands report it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class ReatError(Exception):
+    """Bad input or a bad setting. The message is one line that names the cause."""
+
+
+@contextmanager
+def reported_in_one_line() -> Iterator[None]:
+    """End the program with one line and a non-zero status, in place of a traceback."""
+    try:
+        yield
+    except ReatError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {where}{error.strerror or error}")
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        sys.exit(130)

@@ -1,0 +1,48 @@
+"""Choices that depend on the machine: device, precision and the memory allocator."""
+
+import ctypes
+import platform
+from functools import cache
+from pathlib import Path
+
+import torch
+
+from onmt_reat.errors import ReatError
+
+CPU = torch.device("cpu")
+PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16}
+
+
+def choose_device(gpu: int) -> torch.device:
+    """The GPU with this index, or the CPU for a negative one."""
+    if gpu < 0:
+        return CPU
+    if gpu >= torch.cuda.device_count():
+        raise ReatError(f"GPU {gpu} was asked for, but PyTorch sees {torch.cuda.device_count()}")
+    return torch.device("cuda", gpu)
+
+
+def choose_precision(name: str, device: torch.device) -> torch.dtype:
+    """`auto` is bf16 on a CPU that has instructions for it, and fp32 everywhere else."""
+    if name == "auto":
+        name = "bf16" if device.type == "cpu" and cpu_has_bf16() else "fp32"
+    return PRECISIONS[name]
+
+
+@cache
+def cpu_has_bf16() -> bool:
+    # PyTorch 2.2 also answers yes where it emulates bf16, which is slower than fp32.
+    description = Path("/proc/cpuinfo")
+    return description.exists() and "avx512_bf16" in description.read_text()
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc from handing large blocks back to the kernel, for the rest of the process.
+
+    Each step frees and allocates the same large tensors, and faulting their pages in again
+    costs more than the softmax that fills them.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        for parameter in (trim_threshold, mmap_threshold):
+            ctypes.CDLL(None).mallopt(parameter, 1 << 30)

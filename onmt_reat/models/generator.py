@@ -1,0 +1,57 @@
+"""The generator G of section 3.3."""
+
+import torch
+from onmt.decoders import str2dec
+from onmt.encoders import str2enc
+from onmt.models import NMTModel
+from torch import Tensor, nn
+
+from onmt_reat.corpus.sequences import BOS
+from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.dense import Dense
+from onmt_reat.models.embedder import Embedder
+from onmt_reat.models.encoder import Memory
+from onmt_reat.models.inputs import Context, Padded
+from onmt_reat.models.output import target_log_probs
+
+
+class Generator(NMTModel):
+    def __init__(self, architecture: Architecture, dropout: float = 0.0) -> None:
+        embeddings = Embedder(architecture.vocabulary_size, architecture.embedding_size, dropout)
+        super().__init__(
+            str2enc[architecture.encoder_type].from_opt(architecture, embeddings),
+            str2dec[architecture.decoder_type].from_opt(architecture, embeddings),
+        )
+        self.architecture = architecture
+        self.dropout = nn.Dropout(dropout)
+        self.output = Dense(architecture.hidden_size, architecture.vocabulary_size)
+
+    @property
+    def embeddings(self) -> Embedder:
+        return self.encoder.embeddings
+
+    @property
+    def device(self) -> torch.device:
+        return self.output.weight.device
+
+    def forward(self, context: Context, replies: Padded) -> Tensor:
+        return self.log_probs(self.encoder(context), replies)
+
+    def log_probs(self, memory: Memory, replies: Padded, temperature: float = 1.0) -> Tensor:
+        """log G(y | x, {c}), `(B, P)`, of `replies` `(B, P, T)`, which include any end token."""
+        previous_words = nn.functional.pad(replies.ids[..., :-1], (1, 0), value=BOS)
+        real = replies.mask.flatten().nonzero().squeeze(1)
+        states = self.decoder(memory, previous_words).flatten(0, 2).index_select(0, real)
+        by_token = target_log_probs(
+            self.output, self.dropout(states), replies.ids.flatten()[real], temperature
+        )
+        padded = by_token.new_zeros(replies.ids.numel()).index_copy(0, real, by_token)
+        return padded.view(replies.ids.shape).sum(-1)
+
+    def freeze(self, precision: torch.dtype) -> None:
+        """Make the model inference-only, on its current device."""
+        self.eval().requires_grad_(False)
+        self.embeddings.precision = precision
+        for layer in self.modules():
+            if isinstance(layer, Dense):
+                layer.freeze(precision)

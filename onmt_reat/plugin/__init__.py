@@ -1,0 +1,18 @@
+"""Joins REAT to OpenNMT-py. Importing this package is all that it takes."""
+
+from functools import partial
+
+from onmt.decoders import register_decoder
+from onmt.encoders import register_encoder
+
+from onmt_reat.hook import when_imported
+from onmt_reat.models.decoder import Decoder
+from onmt_reat.models.encoder import Encoder
+from onmt_reat.plugin.routing import asks_to_train, asks_to_translate, route
+
+register_encoder("reat")(Encoder)
+register_decoder("reat")(Decoder)
+
+# OpenNMT has no registry for trainers or translators, and its data path cannot carry candidates.
+when_imported("onmt.bin.train", partial(route, asks_to_train, "onmt_reat.plugin.train"))
+when_imported("onmt.bin.translate", partial(route, asks_to_translate, "onmt_reat.plugin.translate"))

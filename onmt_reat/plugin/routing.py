@@ -1,0 +1,72 @@
+"""Sends a command line that asks for REAT to the plugin, and any other to OpenNMT, untouched."""
+
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+import yaml
+
+from onmt_reat.errors import reported_in_one_line
+
+Given = dict[str, list[str]]  # Each option's name, without dashes, and its values as typed.
+
+
+def route(asks_for_reat: Callable[[Given], bool], handler: str, script: ModuleType) -> None:
+    """Replace the `main` of one of OpenNMT's scripts. This is the plugin's only patch."""
+    stock_main = script.main
+
+    def main() -> None:
+        given = given_options(sys.argv[1:])
+        if not asks_for_reat(given):
+            return stock_main()
+        warnings.filterwarnings("ignore", "Using length penalty with alpha==0")
+        with reported_in_one_line():
+            return import_module(handler).main(script._get_parser(), sys.argv[1:], given)
+
+    script.main = main  # type: ignore[attr-defined]
+
+
+def asks_to_train(given: Given) -> bool:
+    types = given.get("encoder_type", []) + given.get("decoder_type", [])
+    return "reat" in types or _has_reat_option(given)
+
+
+def asks_to_translate(given: Given) -> bool:
+    # OpenNMT names a model by its .pt file even where the weights are in safetensors.
+    models = given.get("model", [])
+    return any(model.endswith(".safetensors") for model in models) or _has_reat_option(given)
+
+
+def _has_reat_option(given: Given) -> bool:
+    return any(name.startswith("reat_") for name in given)
+
+
+def given_options(argv: Sequence[str]) -> Given:
+    """What the command line and its config file name, before any parser drops or expands it."""
+    given: Given = {}
+    values: list[str] = []
+    for word in argv:
+        name, equals, value = word.lstrip("-").partition("=")
+        if word.startswith("-") and name[:1].isalpha():
+            values = given[name] = [value] if equals else []
+        else:
+            values.append(word)
+    configured = _read_config(given["config"][0]) if given.get("config") else {}
+    return configured | given
+
+
+def _read_config(path: str) -> Given:
+    # Reading a pipe would leave nothing for OpenNMT, which also reports a bad config itself.
+    if not Path(path).is_file():
+        return {}
+    try:
+        config = yaml.safe_load(Path(path).read_bytes())
+    except (OSError, yaml.YAMLError):
+        return {}
+    return {
+        str(name): [str(item) for item in (value if isinstance(value, list) else [value])]
+        for name, value in (config.items() if isinstance(config, dict) else ())
+    }

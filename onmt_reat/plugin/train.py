@@ -1,0 +1,78 @@
+"""`onmt_train` for REAT.
+
+The stock path is not used: its batcher drops pairs that share a message, it ignores mistyped
+options, it restarts the data on resuming, and its checkpoints are pickles.
+"""
+
+import os
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import fields
+
+from onmt.utils.parse import ArgumentParser
+
+from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SEED, SHARE, bounded
+from onmt_reat.errors import ReatError
+from onmt_reat.hardware import PRECISIONS
+from onmt_reat.plugin.launch import launch
+from onmt_reat.plugin.options import Options
+from onmt_reat.plugin.routing import Given
+from onmt_reat.training.run import DECISIVE_OPTIONS
+from onmt_reat.training.settings import ReatSettings
+
+_OTHER_OPTIONS = (
+    *("save_model", "save_checkpoint_steps", "keep_checkpoint", "train_from", "report_every"),
+    *("gpu_ranks", "gpu_backend", "master_ip", "master_port", "timeout"),
+)
+_FIXED = {
+    "encoder_type": "reat",
+    "decoder_type": "reat",
+    "layers": 1,
+    "enc_layers": 1,
+    "dec_layers": 1,
+    "rnn_type": "LSTM",
+    "global_attention": "mlp",
+    "optim": "adam",
+    "batch_type": "sents",
+    "normalization": "sents",
+    "parallel_mode": "data_parallel",
+    "save_format": "safetensors",
+}
+
+
+def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
+    launch(parse(parser, argv, given))
+
+
+def parse(parser: ArgumentParser, argv: Sequence[str], given: Given) -> Namespace:
+    options = Options(parser, (*DECISIVE_OPTIONS, *_OTHER_OPTIONS, "tensorboard"))
+    options.fix(_FIXED)
+    options.bound(COUNT, "train_steps", "valid_steps", "save_checkpoint_steps", "start_decay_steps")
+    options.bound(POSITIVE_COUNT, "batch_size", "world_size", "report_every", "decay_steps")
+    options.bound(POSITIVE_COUNT, "warmup_steps")
+    options.bound(AMOUNT, "max_grad_norm", "learning_rate_decay")
+    options.bound(bounded(float, 0, 0.999999), "adam_beta1", "adam_beta2")
+    options.adjust("word_vec_size", default=300, type=POSITIVE_COUNT)
+    options.adjust("hidden_size", default=500, type=POSITIVE_COUNT)
+    options.adjust("learning_rate", default=1e-4, type=AMOUNT)
+    options.adjust("dropout", default=[0.0], type=SHARE)
+    options.adjust("seed", default=1, type=SEED)
+    options.adjust("src_seq_length_trunc", default=100, type=POSITIVE_COUNT)
+    options.adjust("tgt_seq_length_trunc", default=50, type=POSITIVE_COUNT)
+    options.adjust("timeout", default=1800)  # The others wait while the leader validates.
+    options.adjust("model_dtype", default="auto", choices=["auto", *PRECISIONS])
+    options.adjust("tensorboard_log_dir", default=None, help="Default: <save_model>_tensorboard")
+    options.add("reat_data", default="data", metavar="DIR", help="A folder from `reat prepare`.")
+    for setting in fields(ReatSettings):
+        options.add(f"reat_{setting.name}", default=setting.default, **setting.metadata)
+
+    opt = options.parse(argv, given)
+    if opt.hidden_size % 2:
+        raise ReatError("-hidden_size must be even: each direction of an encoder has half")
+    if len(opt.dropout) != 1:
+        raise ReatError("-dropout takes one value for a REAT model")
+    if opt.keep_checkpoint == 0:
+        raise ReatError("-keep_checkpoint must be at least 1, or -1 to keep all")
+    if not os.path.basename(opt.save_model):  # noqa: PTH119 (pathlib hides a final slash)
+        raise ReatError("-save_model is a prefix for file names, such as runs/model, not a folder")
+    return opt

@@ -1,0 +1,117 @@
+"""`onmt_translate` for REAT.
+
+The stock path is not used: it drops blank lines, reads `￨` as a feature separator, cuts files
+of unequal length to the shorter, and empties the output file before it has loaded the model.
+"""
+
+import logging
+import time
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from onmt.utils.parse import ArgumentParser
+
+from onmt_reat.bounds import POSITIVE_COUNT
+from onmt_reat.corpus.reading import read_aligned, read_lines
+from onmt_reat.decoding.responder import Answer, Responder
+from onmt_reat.decoding.search import BATCH_SIZE
+from onmt_reat.decoding.settings import SearchSettings
+from onmt_reat.errors import ReatError
+from onmt_reat.hardware import PRECISIONS, reuse_freed_memory
+from onmt_reat.plugin.options import Options, start_logging
+from onmt_reat.plugin.routing import Given
+from onmt_reat.storage.atomic import write_lines
+
+log = logging.getLogger(__name__)
+
+_SEARCH_OPTIONS = [setting.name for setting in fields(SearchSettings)]
+_OTHER_OPTIONS = ("models", "src", "tgt", "output", "gpu", "verbose", "with_score", "report_time")
+_MESSAGES_AT_A_TIME = 8192
+
+
+def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
+    options = Options(parser, (*_SEARCH_OPTIONS, *_OTHER_OPTIONS))
+    options.fix({"batch_type": "sents", "coverage_penalty": "none", "world_size": 1})
+    options.bound(POSITIVE_COUNT, "beam_size")
+    options.adjust("batch_size", default=BATCH_SIZE, type=POSITIVE_COUNT)
+    options.adjust("precision", default="auto", choices=["auto", *PRECISIONS])
+    options.adjust("max_length_ratio", default=0.0)  # "Why?" may need a long reply.
+    options.add("reat_data", type=Path, metavar="DIR", help="Default: the model's own folder.")
+    options.add("reat_candidates", type=Path, metavar="FILE", help="Look candidates up here.")
+    opt = options.parse(argv, given)
+    if len(opt.models) > 1:
+        raise ReatError("-model takes one REAT model: ensembles do not apply")
+    inputs = (opt.src, opt.tgt, opt.reat_candidates, *opt.models)
+    if Path(opt.output).resolve() in [Path(name).resolve() for name in inputs if name]:
+        raise ReatError(f"-output {opt.output} would replace one of the inputs")
+    start_logging(opt)
+    reuse_freed_memory()
+    translate(opt)
+
+
+def translate(opt: Namespace) -> None:
+    opt.ignore_when_blocking = tuple(opt.ignore_when_blocking)
+    settings = SearchSettings(**{name: getattr(opt, name) for name in _SEARCH_OPTIONS})
+    references = None
+    if opt.tgt:
+        pairs = read_aligned(Path(opt.src), Path(opt.tgt))
+        messages, references = [pair.message for pair in pairs], [pair.response for pair in pairs]
+    else:
+        messages = read_lines(Path(opt.src))
+    responder = Responder.load(
+        Path(opt.models[0]), opt.reat_data, opt.reat_candidates, opt.precision, opt.gpu
+    )
+    started = time.perf_counter()
+    answers: list[Answer] = []
+
+    def lines() -> Iterator[str]:
+        for start in range(0, len(messages), _MESSAGES_AT_A_TIME):
+            part = slice(start, start + _MESSAGES_AT_A_TIME)
+            gold = references and references[part]
+            for answer in responder.answer(messages[part], settings, gold, opt.batch_size, start):
+                answers.append(answer)
+                if opt.verbose:
+                    log.info(_described(len(answers), answer, references))
+                for reply in answer.replies:
+                    yield f"{reply.text}\t{reply.score}" if opt.with_score else reply.text
+
+    write_lines(Path(opt.output), lines())
+    _summarise(answers, responder.generator.architecture.max_source_tokens)
+    if opt.report_time:
+        seconds = time.perf_counter() - started
+        log.info(f"Total translation time (s): {seconds:.3f}")
+        log.info(f"Messages per second: {len(answers) / seconds:.1f}")
+
+
+def _described(number: int, answer: Answer, references: list[str] | None) -> str:
+    lines = ["", f"SENT {number}: {answer.message}"]
+    lines += [f"CANDIDATE: {candidate.response}" for candidate in answer.candidates]
+    for reply in answer.replies:
+        lines += [f"PRED {number}: {reply.text}", f"PRED SCORE: {reply.score:.4f}"]
+    if references is not None:
+        lines += [f"GOLD {number}: {references[number - 1]}"]
+        lines += [f"GOLD SCORE: {answer.reference_score:.4f}"]
+    return "\n".join(lines)
+
+
+def _summarise(answers: list[Answer], limit: int) -> None:
+    if cut := [number for number, answer in enumerate(answers, start=1) if answer.was_cut]:
+        log.warning(
+            f"{len(cut):,} of the messages were cut to the model's {limit} tokens, "
+            f"the first on line {cut[0]}"
+        )
+    for name, scores in (
+        ("PRED", [answer.replies[0].score for answer in answers]),
+        ("GOLD", [a.reference_score for a in answers if a.reference_score is not None]),
+    ):
+        if scores:
+            mean = torch.tensor(fmean(scores), dtype=torch.float64)  # Overflows to inf quietly.
+            perplexity = (-mean).exp()
+            log.info(
+                f"{name} SCORE: {mean:.4f}, {name} PPL: {perplexity:.2f} "
+                f"NB SENTENCES: {len(scores)}"
+            )

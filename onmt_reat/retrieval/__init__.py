@@ -1,0 +1,1 @@
+"""Lucene search, re-ranking and candidate files."""

@@ -1,0 +1,46 @@
+"""The documents of section 3.4: one for each distinct training message, with its responses."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from onmt_reat.corpus.reading import Pair, raw_lines
+from onmt_reat.corpus.splitting import responses_by_message
+from onmt_reat.retrieval.lucene import Searcher, build_index
+from onmt_reat.storage.atomic import write_lines
+
+_LUCENE = "lucene"
+_MESSAGES = "messages.txt"
+_RESPONSES = "responses.tsv"
+
+
+class Index:
+    def __init__(self, path: Path) -> None:
+        self.messages = list(raw_lines(path / _MESSAGES))
+        self.document_of = {message: number for number, message in enumerate(self.messages)}
+        self._responses = list(raw_lines(path / _RESPONSES))
+        self._searcher = Searcher(path / _LUCENE)
+
+    @staticmethod
+    def build(path: Path, pairs: Iterable[Pair]) -> None:
+        documents = responses_by_message(pairs)
+        write_lines(path / _MESSAGES, documents)
+        write_lines(path / _RESPONSES, map("\t".join, documents.values()))
+        build_index(path / _LUCENE, documents)
+
+    def responses(self, document: int) -> list[str]:
+        return self._responses[document].split("\t")
+
+    def search(self, messages: Sequence[str], count: int, training: bool) -> list[list[int]]:
+        """Up to `count` documents for each message.
+
+        A message's own document is left out in training, and otherwise comes first. BM25 does
+        not promise that: a document with the same words, or with more of a rare one, may win.
+        """
+        found = []
+        for message, hits in zip(messages, self._searcher.search(messages, count + 1), strict=True):
+            own = self.document_of.get(message)
+            documents = [hit.document for hit in hits if hit.document != own]
+            if own is not None and not training:
+                documents.insert(0, own)
+            found.append(documents[:count])
+        return found

@@ -1,0 +1,57 @@
+"""Trains the ranker to put a message's own response above those of other messages."""
+
+import logging
+import math
+
+import numpy as np
+import torch
+
+from onmt_reat.corpus.tokenised import TokenisedPairs
+from onmt_reat.hardware import CPU
+from onmt_reat.models.inputs import Padded
+from onmt_reat.models.ranker import MAX_TOKENS, Features, Ranker
+
+log = logging.getLogger(__name__)
+
+BATCH_SIZE = 64
+NEGATIVES = 4
+MOST_EPOCHS = 5
+LEARNING_RATE = 2e-3
+MARGIN = 1.0
+EMBEDDING_LENGTH = 2.0
+
+
+def train_ranker(
+    pairs: TokenisedPairs, embeddings: torch.Tensor, most_steps: int, seed: int
+) -> Ranker:
+    torch.manual_seed(seed)
+    random = np.random.default_rng(seed)
+    ranker = Ranker(*embeddings.shape)
+    ranker.embeddings.load(embeddings * EMBEDDING_LENGTH)
+    optimiser = torch.optim.Adam(ranker.parameters(), LEARNING_RATE)
+    steps = min(most_steps, MOST_EPOCHS * math.ceil(len(pairs) / BATCH_SIZE))
+    losses = []
+    for step in range(steps):
+        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 * (1 - step / steps))
+        loss = _hinge_loss(ranker, pairs, random.integers(len(pairs), size=BATCH_SIZE))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        losses.append(loss.item())
+        if (step + 1) % 250 == 0:
+            log.info(f"  step {step + 1}/{steps}, hinge loss {np.mean(losses[-250:]):.3f}")
+    return ranker.eval()
+
+
+def _hinge_loss(ranker: Ranker, pairs: TokenisedPairs, rows: np.ndarray) -> torch.Tensor:
+    """The negatives are other responses of the batch, which are encoded already."""
+    message_rows = pairs.message_of[rows]
+    messages = ranker.encode(Padded.of(pairs.messages, message_rows, MAX_TOKENS, CPU))
+    responses = ranker.encode(Padded.of(pairs.responses, rows, MAX_TOKENS, CPU))
+    positive = ranker(messages, responses)
+    losses = []
+    for shift in range(1, NEGATIVES + 1):
+        negative = ranker(messages, Features(*(part.roll(shift, 0) for part in responses)))
+        mismatched = torch.from_numpy(np.roll(message_rows, shift) != message_rows)
+        losses.append((MARGIN - positive + negative).relu() * mismatched)
+    return torch.cat(losses).mean()

@@ -1,0 +1,73 @@
+"""How often the ranker, and BM25, put a held-out response above nine wrong ones."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from onmt_reat.corpus.reading import Pair
+from onmt_reat.corpus.splitting import responses_by_message
+from onmt_reat.corpus.tokenizers import Tokenizer
+from onmt_reat.models.ranker import Ranker
+from onmt_reat.retrieval.lucene import Searcher, build_index
+from onmt_reat.retrieval.reranking import score_pairs
+
+CHOICES = 10
+MOST_MESSAGES = 2_000
+
+
+def recall_at_1(scores: np.ndarray) -> float:
+    """For `(questions, choices)` with the right choice first. A tie shares the credit."""
+    at_top = scores == scores.max(axis=1, keepdims=True)
+    return float((at_top[:, 0] / at_top.sum(axis=1)).mean())
+
+
+def measure_recall(
+    ranker: Ranker, tokenizer: Tokenizer, pairs: Sequence[Pair], seed: int
+) -> dict[str, float] | None:
+    """Both methods get the same questions. None if the pairs are too few to make any."""
+    random = np.random.default_rng(seed)
+    own_responses = responses_by_message(pairs)
+    messages = list(own_responses)
+    messages = [messages[row] for row in random.permutation(len(messages))[:MOST_MESSAGES]]
+    answers = [own_responses[m][random.integers(len(own_responses[m]))] for m in messages]
+    responses = list(dict.fromkeys(answers))
+    row_of = {response: row for row, response in enumerate(responses)}
+
+    asked, questions = [], []
+    for message, answer in zip(messages, answers, strict=True):
+        own = [row_of[response] for response in own_responses[message] if response in row_of]
+        wrong = np.delete(np.arange(len(responses)), own)
+        if len(wrong) >= CHOICES - 1:
+            asked.append(message)
+            questions.append([row_of[answer], *random.choice(wrong, CHOICES - 1, replace=False)])
+    if not asked:
+        return None
+
+    choices = np.array(questions)
+    ranker_scores = score_pairs(
+        ranker,
+        tokenizer.encode(asked),
+        tokenizer.encode(responses),
+        np.repeat(np.arange(len(asked)), CHOICES),
+        choices.ravel(),
+    )
+    return {
+        "messages": len(asked),
+        "ranker": recall_at_1(ranker_scores.reshape(choices.shape)),
+        "bm25": recall_at_1(_bm25_scores(asked, responses, choices)),
+    }
+
+
+def _bm25_scores(messages: list[str], responses: list[str], choices: np.ndarray) -> np.ndarray:
+    """Lucene's score of each choice, with the message as the query."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        build_index(Path(scratch), responses)
+        searcher = Searcher(Path(scratch))
+        return np.array(
+            [
+                searcher.scores(text, rows.tolist())
+                for text, rows in zip(messages, choices, strict=True)
+            ]
+        )

@@ -1,0 +1,87 @@
+"""Scores many message-response pairs with the ranker, and stores the ranker."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from onmt_reat.corpus.sequences import Sequences
+from onmt_reat.hardware import CPU
+from onmt_reat.models.inputs import Padded, length_mask
+from onmt_reat.models.ranker import GRU_UNITS, MAX_TOKENS, POOL, Features, Ranker
+from onmt_reat.storage.formats import RANKER
+from onmt_reat.storage.tensors import TensorFile, save_tensors
+
+_PAIRS_IN_A_BLOCK = 16_384  # Bounds the memory that encoded texts take.
+_TEXTS_IN_A_BATCH = 256
+_PAIRS_IN_A_BATCH = 128
+
+
+def save_ranker(path: Path, ranker: Ranker) -> None:
+    save_tensors(path, RANKER, ranker.state_dict())
+
+
+def load_ranker(path: Path) -> Ranker:
+    weights = TensorFile(path, RANKER).tensors()
+    ranker = Ranker(*weights["embeddings.weight"].shape)
+    ranker.load_state_dict(weights)
+    return ranker.eval()
+
+
+@torch.inference_mode()
+def score_pairs(
+    ranker: Ranker,
+    messages: Sequences,
+    responses: Sequences,
+    message_rows: np.ndarray,
+    response_rows: np.ndarray,
+) -> np.ndarray:
+    """The score of each (message row, response row). A text is encoded once for many pairs."""
+    scores = np.empty(len(message_rows), np.float32)
+    # Responses outnumber messages, so blocks are cut where each response is in only one.
+    by_response = np.argsort(response_rows, kind="stable")
+    for block in _chunks(by_response, _PAIRS_IN_A_BLOCK):
+        left = _EncodedTexts(ranker, messages, message_rows[block])
+        right = _EncodedTexts(ranker, responses, response_rows[block])
+        by_shape = np.lexsort((right.lengths, (left.lengths + POOL - 1) // POOL))
+        for batch in _chunks(by_shape, _PAIRS_IN_A_BATCH):
+            scores[block[batch]] = ranker(left.features(batch), right.features(batch)).numpy()
+    return scores
+
+
+def _chunks(values: np.ndarray, size: int) -> list[np.ndarray]:
+    return [values[start : start + size] for start in range(0, len(values), size)]
+
+
+class _EncodedTexts:
+    """The token vectors of the distinct texts among `rows`, end to end after a row of zeros."""
+
+    def __init__(self, ranker: Ranker, texts: Sequences, rows: np.ndarray) -> None:
+        distinct, text_of_row = np.unique(rows, return_inverse=True)
+        lengths = np.minimum(texts.lengths[distinct], MAX_TOKENS)
+        starts = np.empty_like(lengths)
+        batches = _chunks(np.argsort(lengths, kind="stable"), _TEXTS_IN_A_BATCH)
+        size = 1 + sum(len(batch) * max(1, lengths[batch[-1]]) for batch in batches)
+        dtype = ranker.embeddings.precision
+        self._embeddings = torch.empty(size, ranker.embeddings.weight.shape[1], dtype=dtype)
+        self._states = torch.empty(size, 2 * GRU_UNITS, dtype=dtype)
+        self._embeddings[0] = self._states[0] = 0
+        end = 1
+        for batch in batches:
+            embeddings, states, _ = ranker.encode(
+                Padded.of(texts, distinct[batch], MAX_TOKENS, CPU)
+            )
+            start, end = end, end + states.shape[:2].numel()
+            starts[batch] = np.arange(start, end, states.shape[1])
+            self._embeddings[start:end] = embeddings.flatten(0, 1)
+            self._states[start:end] = states.flatten(0, 1)
+        self.lengths, self._starts = lengths[text_of_row], starts[text_of_row]
+
+    def features(self, positions: np.ndarray) -> Features:
+        lengths = torch.from_numpy(self.lengths[positions])
+        # Whole pooling windows: the fewer shapes, the fewer kernels oneDNN has to compile.
+        width = max(1, -(-int(lengths.max()) // POOL)) * POOL
+        tokens = torch.from_numpy(self._starts[positions])[:, None] + torch.arange(width)
+        tokens *= length_mask(lengths, width)
+        look_up = torch.nn.functional.embedding
+        return Features(look_up(tokens, self._embeddings), look_up(tokens, self._states), lengths)

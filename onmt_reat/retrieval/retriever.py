@@ -1,0 +1,94 @@
+"""The retrieval-based method of section 3.4: search for K documents, re-rank, keep N."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from onmt_reat.corpus.folder import INDEX_FOLDER, RANKER_FILE, PreparedFolder
+from onmt_reat.corpus.tokenizers import Tokenizer
+from onmt_reat.models.ranker import Ranker
+from onmt_reat.retrieval.candidates import Candidate
+from onmt_reat.retrieval.index import Index
+from onmt_reat.retrieval.reranking import load_ranker, score_pairs
+
+
+@dataclass(frozen=True)
+class Retriever:
+    index: Index
+    ranker: Ranker
+    tokenizer: Tokenizer
+    document_count: int
+    candidate_count: int
+
+    @classmethod
+    def open(cls, folder: PreparedFolder) -> "Retriever":
+        return cls(
+            Index(folder.checked(INDEX_FOLDER)),
+            load_ranker(folder.checked(RANKER_FILE)),
+            folder.tokenizer,
+            folder.settings["documents"],
+            folder.settings["candidates"],
+        )
+
+    def retrieve(self, messages: Sequence[str], training: bool = False) -> list[list[Candidate]]:
+        """Up to N distinct responses for each normalised message, best first.
+
+        In training a message gets none of its own responses, from any document. Otherwise
+        nothing is left out, and the responses to an identical message come first.
+        """
+        found = self.index.search(messages, self.document_count, training)
+
+        # Number the responses of all the documents found, and list each message's numbers.
+        responses: list[str] = []
+        document_of_response: list[int] = []
+        rows_of_document = {}
+        for document in sorted({document for documents in found for document in documents}):
+            texts = self.index.responses(document)
+            rows_of_document[document] = np.arange(len(responses), len(responses) + len(texts))
+            responses += texts
+            document_of_response += [document] * len(texts)
+        if not responses:
+            return [[] for _ in messages]
+        pools = [
+            np.concatenate([np.empty(0, np.int64), *(rows_of_document[d] for d in documents)])
+            for documents in found
+        ]
+
+        sizes = [len(pool) for pool in pools]
+        all_scores = score_pairs(
+            self.ranker,
+            self.tokenizer.encode(messages),
+            self.tokenizer.encode(responses),
+            np.repeat(np.arange(len(messages)), sizes),
+            np.concatenate(pools),
+        )
+        source = np.array(document_of_response)
+        return [
+            self._best(message, pool, scores, responses, source, training)
+            for message, pool, scores in zip(
+                messages, pools, np.split(all_scores, np.cumsum(sizes)[:-1]), strict=True
+            )
+        ]
+
+    def _best(
+        self,
+        message: str,
+        pool: np.ndarray,
+        scores: np.ndarray,
+        responses: list[str],
+        source: np.ndarray,
+        training: bool,
+    ) -> list[Candidate]:
+        own = self.index.document_of.get(message, -1)
+        taken = set(self.index.responses(own)) if training and own >= 0 else set()
+        best: list[Candidate] = []
+        for place in np.lexsort((-scores, source[pool] != own)):
+            response = responses[pool[place]]
+            if response not in taken:
+                taken.add(response)
+                matched = self.index.messages[source[pool[place]]]
+                best.append(Candidate(response, matched, round(float(scores[place]), 4)))
+                if len(best) == self.candidate_count:
+                    break
+        return best

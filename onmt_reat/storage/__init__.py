@@ -1,0 +1,1 @@
+"""Atomic writes, locks, manifests and format versions."""

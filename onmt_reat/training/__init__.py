@@ -1,0 +1,1 @@
+"""Algorithm 1: objectives, batches, validation and resumable state."""

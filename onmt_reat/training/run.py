@@ -1,0 +1,153 @@
+"""Builds a run from `onmt_train`'s options, in one process."""
+
+import logging
+import signal
+from argparse import Namespace
+from contextlib import ExitStack
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import torch
+from onmt.utils.optimizers import make_learning_rate_decay_fn
+
+from onmt_reat.corpus.embeddings import resized
+from onmt_reat.corpus.folder import PreparedFolder, candidates_file
+from onmt_reat.hardware import choose_precision
+from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.discriminator import Discriminator
+from onmt_reat.models.generator import Generator
+from onmt_reat.storage.digests import digest_path
+from onmt_reat.storage.locks import exclusive
+from onmt_reat.training.examples import Examples
+from onmt_reat.training.processes import Processes
+from onmt_reat.training.reporting import Reporter
+from onmt_reat.training.saver import Saver
+from onmt_reat.training.schedule import Schedule, Update
+from onmt_reat.training.settings import ReatSettings
+from onmt_reat.training.starting import restore
+from onmt_reat.training.state import Adam, State
+from onmt_reat.training.trainer import ReatTrainer
+from onmt_reat.training.updates import Updates
+from onmt_reat.training.validation import Validator
+
+log = logging.getLogger(__name__)
+
+# OpenNMT's options that shape the result. A run resumes only if these, and its own, are unchanged.
+DECISIVE_OPTIONS = (
+    *("encoder_type", "decoder_type", "word_vec_size", "hidden_size", "dropout"),
+    *("src_seq_length_trunc", "tgt_seq_length_trunc", "seed", "train_steps", "valid_steps"),
+    *("batch_size", "world_size", "learning_rate", "adam_beta1", "adam_beta2", "max_grad_norm"),
+    *("decay_method", "learning_rate_decay", "start_decay_steps", "decay_steps", "warmup_steps"),
+)
+EMBEDDING_SCALE = 0.4  # The root mean square of a Word2Vec component at the start.
+
+
+def train(opt: Namespace, processes: Processes) -> None:
+    with ExitStack() as stack:
+        writer = None
+        if processes.leads:
+            stack.enter_context(exclusive(Path(opt.save_model)))
+            if opt.tensorboard:
+                writer = stack.enter_context(_open_tensorboard(opt))
+        trainer = build_trainer(opt, processes, writer)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            previous = signal.signal(number, lambda *_: trainer.stop_request.set())
+            stack.callback(signal.signal, number, previous)
+        trainer.train(opt.save_checkpoint_steps, opt.valid_steps)
+
+
+def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None) -> ReatTrainer:
+    folder = PreparedFolder.open(Path(opt.reat_data))
+    own_options = {f.name: getattr(opt, f"reat_{f.name}") for f in fields(ReatSettings)}
+    settings = ReatSettings(**own_options)
+    schedule = Schedule(
+        opt.train_steps,
+        settings.discriminator_steps,
+        settings.adversarial_rounds,
+        settings.round_discriminator_steps,
+        settings.round_generator_steps,
+    )
+    state = _new_state(opt, settings, folder, processes.device)
+    architecture = state.generator.architecture
+    examples = Examples.load(folder, "train", architecture)
+    validator = Validator(folder, architecture, settings.valid_messages)
+
+    options = {f"-{name}": getattr(opt, name) for name in DECISIVE_OPTIONS}
+    options |= {f"-reat_{name}": value for name, value in own_options.items()}
+    options |= _input_digests(opt, folder)
+    saver = Saver(Path(opt.save_model), opt.keep_checkpoint, folder, schedule, options)
+    restore(state, saver, Path(opt.train_from) if opt.train_from else None)
+    processes.check_same(state.step, "step to start from: do they all see the same -save_model?")
+
+    updates = Updates(
+        state.generator,
+        state.discriminator,
+        examples,
+        folder.tokenizer,
+        settings,
+        opt.batch_size,
+        opt.seed,
+        processes,
+    )
+    log.info(
+        f"Training on {len(examples.pairs):,} pairs "
+        f"({updates.orders[Update.LIKELIHOOD].batches_in_an_epoch:,} batches an epoch) "
+        f"on {processes.device} in {state.generator.embeddings.precision}; "
+        f"generator {_size(state.generator):,} weights, "
+        f"discriminator {_size(state.discriminator):,}"
+    )
+    reporter = Reporter(schedule, opt.report_every, tensorboard)
+    return ReatTrainer(state, updates, validator, saver, reporter)
+
+
+def _new_state(
+    opt: Namespace, settings: ReatSettings, folder: PreparedFolder, device: torch.device
+) -> State:
+    architecture = Architecture(
+        vocabulary_size=len(folder.tokenizer),
+        embedding_size=opt.word_vec_size,
+        hidden_size=opt.hidden_size,
+        candidate_count=folder.settings["candidates"],
+        generator_candidates=settings.generator_candidates,
+        discriminator_candidates=settings.discriminator_candidates,
+        max_source_tokens=opt.src_seq_length_trunc,
+        max_reply_tokens=opt.tgt_seq_length_trunc,
+        encoder_type=opt.encoder_type,
+        decoder_type=opt.decoder_type,
+    )
+    vectors = resized(folder.embeddings(), opt.word_vec_size)
+    torch.manual_seed(opt.seed)
+    generator = Generator(architecture, opt.dropout[0]).to(device)
+    discriminator = Discriminator(architecture).to(device)
+    for embeddings in (generator.embeddings, discriminator.embeddings):
+        embeddings.load(vectors * EMBEDDING_SCALE * opt.word_vec_size**0.5)
+        embeddings.precision = choose_precision(opt.model_dtype, device)
+
+    shared = ((opt.adam_beta1, opt.adam_beta2), opt.max_grad_norm)
+    optimisers = {
+        Update.LIKELIHOOD: Adam(
+            generator, opt.learning_rate, *shared, make_learning_rate_decay_fn(opt)
+        ),
+        Update.DISCRIMINATOR: Adam(discriminator, settings.discriminator_learning_rate, *shared),
+        Update.POLICY: Adam(generator, settings.policy_learning_rate, *shared),
+    }
+    return State(generator, discriminator, optimisers)
+
+
+def _input_digests(opt: Namespace, folder: PreparedFolder) -> dict[str, str]:
+    """Inputs that can change under an unchanged config."""
+    names = [candidates_file("train"), candidates_file("valid")]
+    digests = {f"the digest of {name}": digest_path(folder.path / name)[:12] for name in names}
+    return digests | {"-train_from": Path(opt.train_from).name or "not given"}
+
+
+def _open_tensorboard(opt: Namespace) -> Any:
+    from torch.utils.tensorboard import SummaryWriter  # Slow to import.
+
+    # No date in the name, so that a resumed run goes on with the same curves.
+    return SummaryWriter(opt.tensorboard_log_dir or f"{opt.save_model}_tensorboard")
+
+
+def _size(model: torch.nn.Module) -> int:
+    return sum(parameter.numel() for parameter in model.parameters())

@@ -1,0 +1,73 @@
+"""The checkpoint files of one run: `PREFIX_step_N` to resume from, and `PREFIX_best` to use."""
+
+import glob
+import os
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.storage.formats import CHECKPOINT
+from onmt_reat.storage.tensors import prefixed, save_tensors
+from onmt_reat.training.schedule import Phase, Schedule
+from onmt_reat.training.state import State
+from onmt_reat.training.validation import Scores
+
+
+@dataclass(frozen=True)
+class Saver:
+    prefix: Path
+    keep: int  # Step checkpoints to keep, or all if negative.
+    folder: PreparedFolder
+    schedule: Schedule
+    options: dict[str, Any]  # Those that affect the result.
+
+    @property
+    def best_path(self) -> Path:
+        return Path(f"{self.prefix}_best.safetensors")
+
+    def best(self) -> Checkpoint | None:
+        return Checkpoint(self.best_path) if self.best_path.exists() else None
+
+    def step_paths(self) -> list[Path]:
+        """Oldest first."""
+        pattern = re.compile(re.escape(self.prefix.name) + r"_step_(\d+)\.safetensors")
+        paths = self.prefix.parent.glob(f"{glob.escape(self.prefix.name)}_step_*")
+        numbered = [
+            (int(found[1]), path) for path in paths if (found := pattern.fullmatch(path.name))
+        ]
+        return [path for _, path in sorted(numbered)]
+
+    def save_step(self, state: State) -> Path:
+        path = Path(f"{self.prefix}_step_{state.step}.safetensors")
+        tensors = state.weights() | state.optimiser_tensors()
+        save_tensors(path, CHECKPOINT, tensors, self._header(state) | {"resumable": True})
+        if self.keep > 0:
+            for old in self.step_paths()[: -self.keep]:
+                old.unlink()
+        return path
+
+    def save_best(self, state: State, scores: Scores) -> None:
+        header = self._header(state) | {"scores": asdict(scores)}
+        save_tensors(self.best_path, CHECKPOINT, state.weights(), header)
+
+    def add_discriminator_to_best(self, state: State) -> None:
+        """A model that was chosen before the discriminator was trained gets the trained one."""
+        best = Checkpoint(self.best_path)
+        tensors = state.weights() | prefixed("generator.", best.tensors("generator."))
+        save_tensors(self.best_path, CHECKPOINT, tensors, best.header)
+
+    def _header(self, state: State) -> dict[str, Any]:
+        phase = self.schedule[state.step].phase if state.step else Phase.LIKELIHOOD
+        data_path = os.path.relpath(self.folder.path.resolve(), self.prefix.parent.resolve())
+        return {
+            "architecture": asdict(state.generator.architecture),
+            "data": {"identity": self.folder.identity, "path": Path(data_path).as_posix()},
+            "options": self.options,
+            "schedule": asdict(self.schedule),
+            "phase": phase.value,
+            "resumable": False,
+            **state.progress(),
+        }

@@ -1,0 +1,89 @@
+"""All that changes during a run, and how it goes into and out of a checkpoint."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from onmt.utils.optimizers import Optimizer
+from torch import Tensor, nn
+
+from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.models.discriminator import Discriminator
+from onmt_reat.models.generator import Generator
+from onmt_reat.storage.tensors import prefixed
+from onmt_reat.training.schedule import Update
+from onmt_reat.training.validation import Scores
+
+
+class Adam(Optimizer):
+    """OpenNMT's optimiser around PyTorch's fused Adam, with state that safetensors can hold."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        learning_rate: float,
+        betas: tuple[float, float],
+        max_grad_norm: float,
+        decay: Any = None,
+    ) -> None:
+        self.model = model
+        # PyTorch has the fused CPU kernel from 2.4.
+        fused = next(model.parameters()).is_cpu and torch.__version__ >= "2.4"
+        adam = torch.optim.Adam(model.parameters(), learning_rate, betas, fused=fused or None)
+        super().__init__(adam, learning_rate, decay, max_grad_norm)
+
+    def count_from(self, steps_done: int) -> None:
+        self.load_state_dict({"training_step": steps_done + 1, "decay_step": steps_done + 1})
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {
+            f"{name}.{key}": value
+            for name, parameter in self.model.named_parameters()
+            for key, value in self._optimizer.state.get(parameter, {}).items()
+        }
+
+    def load_tensors(self, tensors: dict[str, Tensor]) -> None:
+        number_of = {name: number for number, (name, _) in enumerate(self.model.named_parameters())}
+        state: dict[int, dict[str, Tensor]] = {}
+        for full_name, value in tensors.items():
+            name, _, key = full_name.rpartition(".")
+            state.setdefault(number_of[name], {})[key] = value.clone()
+        self._optimizer.load_state_dict({**self._optimizer.state_dict(), "state": state})
+
+
+@dataclass
+class State:
+    """Data order and random draws follow from the seed and `step`, so they are not here."""
+
+    generator: Generator
+    discriminator: Discriminator
+    optimisers: dict[Update, Adam]
+    step: int = 0
+    pretrained_scores: Scores | None = None  # Set when likelihood pre-training ends.
+
+    def weights(self) -> dict[str, Tensor]:
+        return {
+            **prefixed("generator.", dict(self.generator.named_parameters())),
+            **prefixed("discriminator.", dict(self.discriminator.named_parameters())),
+        }
+
+    def optimiser_tensors(self) -> dict[str, Tensor]:
+        tensors: dict[str, Tensor] = {}
+        for update, optimiser in self.optimisers.items():
+            tensors |= prefixed(f"optimiser.{update.value}.", optimiser.tensors())
+        return tensors
+
+    def progress(self) -> dict[str, Any]:
+        scores = self.pretrained_scores
+        return {"step": self.step, "pretrained_scores": scores and asdict(scores)}
+
+    def restore(self, checkpoint: Checkpoint, likelihood_steps: int) -> None:
+        """Go on from a step checkpoint, in a run that pre-trains for `likelihood_steps`."""
+        self.step = checkpoint.header["step"]
+        checkpoint.load_into(self.generator, "generator")
+        if self.step > likelihood_steps:  # Until then the discriminator is untrained.
+            checkpoint.load_into(self.discriminator, "discriminator")
+        if self.step >= likelihood_steps and (scores := checkpoint.header["pretrained_scores"]):
+            self.pretrained_scores = Scores(**scores)
+        for update, optimiser in self.optimisers.items():
+            optimiser.load_tensors(checkpoint.tensors(f"optimiser.{update.value}."))

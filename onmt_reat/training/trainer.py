@@ -1,0 +1,194 @@
+"""Algorithm 1."""
+
+import logging
+import math
+import threading
+import time
+
+import numpy as np
+import torch
+from onmt.trainer import Trainer
+
+from onmt_reat.errors import ReatError
+from onmt_reat.training.reporting import Reporter
+from onmt_reat.training.saver import Saver
+from onmt_reat.training.schedule import Phase, Step, Update
+from onmt_reat.training.state import State
+from onmt_reat.training.updates import Loss, Updates
+from onmt_reat.training.validation import Scores, Validator
+
+log = logging.getLogger(__name__)
+
+_COUNTS = {
+    Update.LIKELIHOOD: ("nats", "tokens"),
+    Update.DISCRIMINATOR: ("judged", "judged right", "mismatched", "mismatched caught"),
+    Update.POLICY: ("reward", "samples"),
+}
+
+
+class ReatTrainer(Trainer):
+    """Likelihood pre-training, discriminator pre-training, then adversarial rounds."""
+
+    def __init__(
+        self, state: State, updates: Updates, validator: Validator, saver: Saver, reporter: Reporter
+    ) -> None:
+        super().__init__(
+            state.generator,
+            train_loss=None,
+            valid_loss=None,
+            scoring_preparator=None,
+            valid_scorers={},
+            optim=state.optimisers[Update.LIKELIHOOD],
+            n_gpu=updates.processes.count,
+            gpu_rank=updates.processes.rank,
+            report_manager=reporter,
+            model_saver=saver,
+        )
+        self.state = state
+        self.updates = updates
+        self.validator = validator
+        self.schedule = saver.schedule
+        self.settings = updates.settings
+        self.processes = updates.processes
+        self.stop_request = threading.Event()
+
+    def train(self, save_checkpoint_steps: int, valid_steps: int) -> None:
+        """Run the steps that are left. After `stop_request`, save and raise KeyboardInterrupt."""
+        state, schedule = self.state, self.schedule
+        self._start_report_manager()
+        self._begin()
+        while state.step < len(schedule):
+            stopping = self._update(schedule[state.step + 1])
+            if self._validation_is_due(valid_steps):
+                self.validate()
+            if state.step == schedule.likelihood_steps:
+                self._end_likelihood_phase()
+            elif state.step == schedule.pretraining_steps and self.processes.leads:
+                self.model_saver.add_discriminator_to_best(state)
+            ends_phase = state.step in (
+                schedule.likelihood_steps,
+                schedule.pretraining_steps,
+                len(schedule),
+            )
+            if stopping or ends_phase or _divides(save_checkpoint_steps, state.step):
+                self._save()
+            if stopping:
+                raise KeyboardInterrupt
+        self._announce_best()
+
+    def validate(self) -> None:
+        """Score the generator, and store it if it is the best so far."""
+        if not self.processes.leads:
+            return
+        scores, replies = self.validator(self.model)
+        if not math.isfinite(scores.perplexity):
+            raise self._diverged("validation perplexity")
+        best, pretrained = self.model_saver.best(), self.state.pretrained_scores
+        record = best and Scores(**best.header["scores"])
+        sound = pretrained is None or scores.within_bounds_of(pretrained, self.settings)
+        if record is None:
+            better = True
+        elif pretrained is None:
+            better = scores.perplexity < record.perplexity
+        else:
+            better = sound and scores.dist2 > record.dist2
+        if better:
+            self.model_saver.save_best(self.state, scores)
+        verdict = (
+            "best so far"
+            if better
+            else "not the best"
+            if sound
+            else "chrF or repetition out of bounds"
+        )
+        self.report_manager.add_validation(
+            self.state.step, scores, verdict, self.validator.messages, replies
+        )
+
+    def _begin(self) -> None:
+        """Give a run that starts from another's model, or skips pre-training, a first best."""
+        state, pretraining = self.state, self.schedule.likelihood_steps
+        self.optim.count_from(min(state.step, pretraining))
+        if (state.step > 0 or pretraining == 0) and self.model_saver.best() is None:
+            self.validate()
+        if state.step >= pretraining and state.pretrained_scores is None:
+            self._end_likelihood_phase()
+            self._save()
+
+    def _update(self, step: Step) -> bool:
+        """Train on one batch. Returns whether any process was asked to stop."""
+        started, number = time.perf_counter(), self.state.step + 1
+        # Dropout is seeded by the step, so that a resumed run draws what an unbroken one would.
+        entropy = (self.updates.seed, number, self.processes.rank)
+        torch.manual_seed(np.random.SeedSequence(entropy).generate_state(1)[0])
+        optimiser = self.state.optimisers[step.update]
+        pairs = len(self.updates.orders[step.update][step.batch])
+        total, counts = 0.0, dict.fromkeys(_COUNTS[step.update], 0.0)
+        if len(self.updates.share(step.update, step.batch)):
+            loss, counts = self._loss(step, number)
+            optimiser.backward(loss / pairs)
+            total = loss.item()
+
+        total, stops, *sums = self.processes.sum(
+            [total, self.stop_request.is_set(), *(counts[name] for name in _COUNTS[step.update])]
+        )
+        if not math.isfinite(total):
+            raise self._diverged(f"{step.update.value} loss")
+        self.processes.sum_gradients(optimiser.model)
+        optimiser.step()
+        optimiser.zero_grad()
+        self.state.step = number
+        counts = dict(zip(_COUNTS[step.update], sums, strict=True), pairs=pairs)
+        self.report_manager.add_step(number, counts, time.perf_counter() - started)
+        return stops > 0
+
+    def _loss(self, step: Step, number: int) -> Loss:
+        if step.update is Update.LIKELIHOOD:
+            return self.updates.likelihood(step.batch)
+        if step.update is Update.POLICY:
+            return self.updates.policy(step.batch)
+        return self.updates.discrimination(
+            step.batch, self.schedule.frozen_generator_batches(number)
+        )
+
+    def _validation_is_due(self, valid_steps: int) -> bool:
+        number, schedule = self.state.step, self.schedule
+        phase = schedule[number].phase
+        if phase is Phase.LIKELIHOOD:
+            return number == schedule.likelihood_steps or _divides(valid_steps, number)
+        period = self.settings.valid_rounds * schedule.round_steps
+        return phase is Phase.ADVERSARIAL and (
+            number == len(schedule) or _divides(period, number - schedule.pretraining_steps)
+        )
+
+    def _end_likelihood_phase(self) -> None:
+        """The later phases start from the best pre-trained generator, not from the last."""
+        numbers = torch.zeros(4, dtype=torch.float64)
+        if self.processes.leads:
+            best = self.model_saver.best()
+            best.load_into(self.model, "generator")
+            numbers = torch.tensor(list(best.header["scores"].values()), dtype=torch.float64)
+        self.processes.copy_from_leader([numbers, *self.model.parameters()])
+        self.state.pretrained_scores = Scores(*numbers.tolist())
+
+    def _save(self) -> None:
+        if self.processes.leads:
+            if not all(weight.isfinite().all() for weight in self.state.weights().values()):
+                raise self._diverged("weights")
+            log.info(f"Saved {self.model_saver.save_step(self.state)}")
+
+    def _diverged(self, what: str) -> ReatError:
+        return ReatError(
+            f"training diverged near step {self.state.step + 1} (non-finite {what}): lower the "
+            "learning rate or -max_grad_norm. The checkpoints saved so far are intact"
+        )
+
+    def _announce_best(self) -> None:
+        if self.processes.leads:
+            best = self.model_saver.best()
+            step, phase = best.header["step"], best.header["phase"]
+            log.info(f"The best model is {best.path}, from step {step} of the {phase} phase")
+
+
+def _divides(period: int, number: int) -> bool:
+    return period > 0 and number % period == 0

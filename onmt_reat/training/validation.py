@@ -1,0 +1,59 @@
+"""Scores the generator on `valid`, and decides which model is the best."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.splitting import responses_by_message
+from onmt_reat.decoding.search import score_replies, search
+from onmt_reat.decoding.settings import SearchSettings
+from onmt_reat.evaluation.metrics import chrf, distinct, repetition
+from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.generator import Generator
+from onmt_reat.training.examples import Examples
+from onmt_reat.training.settings import ReatSettings
+from onmt_reat.training.updates import without_dropout
+
+
+@dataclass(frozen=True)
+class Scores:
+    perplexity: float
+    dist2: float
+    chrf: float
+    repetition: float
+
+    def within_bounds_of(self, pretrained: "Scores", settings: ReatSettings) -> bool:
+        """Nonsense is diverse too, so Dist-2 counts only while the replies stay sound."""
+        return (
+            self.chrf >= (1 - settings.chrf_loss) * pretrained.chrf
+            and self.repetition <= pretrained.repetition + settings.repetition_gain
+        )
+
+
+class Validator:
+    """Uses the same messages every time: Dist-2 can be compared only on one set."""
+
+    def __init__(self, folder: PreparedFolder, architecture: Architecture, most: int) -> None:
+        self._tokenizer = folder.tokenizer
+        self._search = SearchSettings(beam_size=5, max_length=architecture.max_reply_tokens)
+        examples = Examples.load(folder, "valid", architecture)
+        self._prompts = examples.prompts
+        self._rows = np.random.default_rng(0).permutation(len(self._prompts))[:most]
+        documents = list(responses_by_message(folder.pairs("valid")).items())
+        self.messages = [documents[row][0] for row in self._rows]
+        self._references = [documents[row][1] for row in self._rows]
+        pairs = np.flatnonzero(np.isin(examples.pairs.message_of, self._rows))
+        self._rows_of_pairs = examples.pairs.message_of[pairs]
+        self._responses = examples.pairs.responses.ended(pairs, architecture.max_reply_tokens)
+
+    def __call__(self, generator: Generator) -> tuple[Scores, list[str]]:
+        """The scores, and the beam-5 reply to each of `messages`."""
+        with without_dropout(generator):
+            scores = score_replies(generator, self._prompts, self._rows_of_pairs, self._responses)
+            found = search(generator, self._tokenizer, self._prompts, self._rows, self._search)
+        replies = [self._tokenizer.decode(best.ids) for (best,) in found]
+        perplexity = math.exp(-scores.sum() / self._responses.lengths.sum())
+        metrics = distinct(replies, 2), chrf(replies, self._references), repetition(replies)
+        return Scores(perplexity, *metrics), replies

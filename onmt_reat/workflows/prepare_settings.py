@@ -1,0 +1,15 @@
+"""The settings of `reat prepare`, apart from it so that `reat --help` loads no library."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class PrepareSettings:
+    tokenizer: str = "sentencepiece"
+    vocab_size: int | None = None
+    min_response_words: int = 5
+    embedding_size: int = 300
+    documents: int = 10
+    candidates: int = 2
+    ranker_steps: int = 2_000
+    seed: int = 1

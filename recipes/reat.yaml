@@ -1,0 +1,35 @@
+# REAT at the paper's sizes, with the stabilisers.
+encoder_type: reat
+decoder_type: reat
+save_model: runs/reat/model
+
+word_vec_size: 300
+hidden_size: 500
+batch_size: 64
+dropout: [0.2]
+
+optim: adam
+learning_rate: 0.001
+learning_rate_decay: 0.5
+start_decay_steps: 12000
+decay_steps: 2000
+
+# The stabilisers (docs/method.md).
+max_grad_norm: 5
+reat_discriminator_learning_rate: 0.0005
+reat_policy_learning_rate: 0.0003
+reat_policy_batch_size: 16
+reat_samples: 4
+reat_temperature: 0.6
+reat_likelihood_weight: 0.1
+reat_mismatched_negatives: true
+
+train_steps: 20000
+reat_discriminator_steps: 3000
+reat_adversarial_rounds: 200
+
+valid_steps: 1000
+reat_valid_rounds: 10
+save_checkpoint_steps: 1000
+keep_checkpoint: 3
+tensorboard: true
