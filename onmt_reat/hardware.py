@@ -46,3 +46,10 @@ def reuse_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         for parameter in (trim_threshold, mmap_threshold):
             ctypes.CDLL(None).mallopt(parameter, 1 << 30)
+
+
+def fastest_adam(
+    model: torch.nn.Module, learning_rate: float, betas: tuple[float, float] = (0.9, 0.999)
+) -> torch.optim.Adam:
+    fused = next(model.parameters()).is_cpu and torch.__version__ >= "2.4"
+    return torch.optim.Adam(model.parameters(), learning_rate, betas, fused=fused or None)

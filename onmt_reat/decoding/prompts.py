@@ -1,6 +1,6 @@
 """Messages and their candidates as token ids, from which batches are cut."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,26 +51,3 @@ class Prompts:
         longest = self.candidates.lengths.reshape(-1, self.architecture.candidate_count).max(1)
         both = np.stack([self.messages.lengths, longest], axis=1)
         return np.minimum(both, self.architecture.max_source_tokens)
-
-    def batches(self, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
-        """Places in `rows`, in batches that need little padding."""
-        return iter(similar_batches(self.widths[rows], size))
-
-
-def similar_batches(lengths: np.ndarray, size: int) -> list[np.ndarray]:
-    """Divide the rows of `lengths` `(rows, sides)` into batches that are alike on every side.
-
-    As in a k-d tree, a group is halved along its most uneven side until it is one batch. Only
-    the last batch can be short.
-    """
-    pending, batches = [np.arange(len(lengths))], []
-    while pending:
-        group = pending.pop()
-        if len(group) > size:
-            side = lengths[group].std(axis=0).argmax()
-            group = group[np.argsort(lengths[group, side], kind="stable")]
-            middle = -(-len(group) // size) // 2 * size
-            pending += [group[middle:], group[:middle]]
-        elif len(group):
-            batches.append(group)
-    return batches

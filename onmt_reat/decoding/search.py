@@ -3,12 +3,13 @@
 import numpy as np
 import torch
 
+from onmt_reat.corpus.batching import similar_batches
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.decoding.beam import beam_search
 from onmt_reat.decoding.constraints import Constraints
 from onmt_reat.decoding.hypothesis import Hypothesis
-from onmt_reat.decoding.prompts import Prompts, similar_batches
+from onmt_reat.decoding.prompts import Prompts
 from onmt_reat.decoding.sampling import sample
 from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.models.encoder import Memory
@@ -37,7 +38,7 @@ def search(
     results: dict[int, list[Hypothesis]] = {}
     for limit in np.unique(limits).tolist():
         with_limit = np.flatnonzero(limits == limit)
-        for batch in prompts.batches(rows[with_limit], batch_size):
+        for batch in similar_batches(prompts.widths[rows[with_limit]], batch_size):
             places = with_limit[batch]
             memory = generator.encoder(prompts.context(rows[places], generator.device))
             if settings.samples:

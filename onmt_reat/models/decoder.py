@@ -9,6 +9,7 @@ from onmt_reat.models.attention import Attender, Attention
 from onmt_reat.models.dense import Dense
 from onmt_reat.models.embedder import Embedder
 from onmt_reat.models.encoder import Memory
+from onmt_reat.models.recurrent import tanh
 
 
 class Decoder(DecoderBase):
@@ -56,8 +57,8 @@ class Unrolling:
         contexts = [attend(self._state) for attend in self._attenders]
         gates = word_gates + self._state_gates(torch.cat([*contexts, self._state], dim=-1))
         enter, forget, new, leave = gates.to(self._cell.dtype).chunk(4, dim=-1)
-        self._cell = torch.addcmul(forget.sigmoid() * self._cell, enter.sigmoid(), _tanh(new))
-        self._state = (leave.sigmoid() * _tanh(self._cell)).to(gates.dtype)
+        self._cell = torch.addcmul(forget.sigmoid() * self._cell, enter.sigmoid(), tanh(new))
+        self._state = (leave.sigmoid() * tanh(self._cell)).to(gates.dtype)
         return self._state
 
     def follow(self, rows: Tensor) -> None:
@@ -70,7 +71,3 @@ class Unrolling:
         if len(rows) < messages:
             for attender in self._attenders:
                 attender.keep(rows[:, 0] // paths)
-
-
-def _tanh(values: Tensor) -> Tensor:
-    return 2 * torch.sigmoid(2 * values) - 1  # PyTorch's own is several times slower on a CPU.

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from onmt_reat.models.embedder import Embedder
 from onmt_reat.models.inputs import Padded, length_mask
-from onmt_reat.models.recurrent import Bidirectional
+from onmt_reat.models.recurrent import GRU, Bidirectional
 
 MAX_TOKENS = 48
 POOL = 3
@@ -28,7 +28,7 @@ class Ranker(nn.Module):
     def __init__(self, vocabulary_size: int, embedding_size: int) -> None:
         super().__init__()
         self.embeddings = Embedder(vocabulary_size, embedding_size)
-        self.gru = Bidirectional(nn.GRU, embedding_size, 2 * GRU_UNITS)
+        self.gru = Bidirectional(GRU, embedding_size, 2 * GRU_UNITS)
         self.convolution = nn.Conv2d(2, FILTERS, kernel_size=3, padding=1)
         self.hidden = nn.Linear((MAX_TOKENS // POOL) ** 2 * FILTERS, DENSE_UNITS)
         self.dropout = nn.Dropout(0.3)

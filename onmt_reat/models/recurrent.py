@@ -7,7 +7,30 @@ left-to-right pass, so every pass here is one, and the states of the padding are
 import torch
 from torch import Tensor, nn
 
+from onmt_reat.models.dense import Projection
+
 _ROWS_IN_A_LENGTH_GROUP = 96
+
+
+def tanh(values: Tensor) -> Tensor:
+    return 2 * torch.sigmoid(2 * values) - 1  # PyTorch's own is several times slower on a CPU.
+
+
+class GRU(nn.GRU):
+    """`nn.GRU` from a zero state. It has no fused CPU kernel, and this loop is faster."""
+
+    def forward(self, inputs: Tensor, _: None = None) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        from_input = Projection(self.weight_ih_l0, self.bias_ih_l0, inputs.dtype)
+        from_state = Projection(self.weight_hh_l0, self.bias_hh_l0, inputs.dtype)
+        sizes = [2 * self.hidden_size, self.hidden_size]
+        states = [inputs.new_zeros(inputs.shape[1], self.hidden_size)]
+        for step in from_input(inputs).unbind():
+            input_gates, input_new = step.split(sizes, dim=-1)
+            state_gates, state_new = from_state(states[-1]).split(sizes, dim=-1)
+            reset, keep = (input_gates + state_gates).sigmoid_().chunk(2, dim=-1)
+            new = tanh(torch.addcmul(input_new, reset, state_new))
+            states.append(torch.lerp(new, states[-1], keep))
+        return torch.stack(states[1:]), states[-1][None]
 
 
 def _run(rnn: nn.RNNBase, inputs: Tensor, initial: Tensor | None = None) -> Tensor:
@@ -41,7 +64,7 @@ def last_states(
 class Bidirectional(nn.Module):
     """Equation 11. Each direction has half of the `size` units."""
 
-    def __init__(self, kind: type[nn.LSTM] | type[nn.GRU], input_size: int, size: int) -> None:
+    def __init__(self, kind: type[nn.LSTM] | type[GRU], input_size: int, size: int) -> None:
         super().__init__()
         self.rightward = kind(input_size, size // 2)
         self.leftward = kind(input_size, size // 2)

@@ -97,7 +97,7 @@ class Searcher:
             java("java.io.File")(str(path)).toPath()
         )
         reader = java("org.apache.lucene.index.DirectoryReader").open(directory)
-        self._searcher = java("org.apache.lucene.search.IndexSearcher")(reader)
+        self._searcher = java("org.apache.lucene.search.IndexSearcher")(reader.getContext())
         self._searcher.setSimilarity(
             java("org.apache.lucene.search.similarities.BM25Similarity")(BM25_K1, BM25_B)
         )
@@ -115,7 +115,7 @@ class Searcher:
 
     def scores(self, text: str, documents: Sequence[int]) -> list[float]:
         query = self._query(text)
-        return [float(self._searcher.explain(query, d).getValue()) for d in documents]
+        return [self._searcher.explain(query, d).getValue().floatValue() for d in documents]
 
     def _query(self, text: str) -> Any:
         cut = " ".join(terms(text).split()[:MOST_QUERY_TERMS])

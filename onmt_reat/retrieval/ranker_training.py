@@ -1,13 +1,13 @@
 """Trains the ranker to put a message's own response above those of other messages."""
 
 import logging
-import math
 
 import numpy as np
 import torch
 
+from onmt_reat.corpus.batching import BatchOrder
 from onmt_reat.corpus.tokenised import TokenisedPairs
-from onmt_reat.hardware import CPU
+from onmt_reat.hardware import CPU, choose_precision, fastest_adam
 from onmt_reat.models.inputs import Padded
 from onmt_reat.models.ranker import MAX_TOKENS, Features, Ranker
 
@@ -25,21 +25,24 @@ def train_ranker(
     pairs: TokenisedPairs, embeddings: torch.Tensor, most_steps: int, seed: int
 ) -> Ranker:
     torch.manual_seed(seed)
-    random = np.random.default_rng(seed)
     ranker = Ranker(*embeddings.shape)
     ranker.embeddings.load(embeddings * EMBEDDING_LENGTH)
-    optimiser = torch.optim.Adam(ranker.parameters(), LEARNING_RATE)
-    steps = min(most_steps, MOST_EPOCHS * math.ceil(len(pairs) / BATCH_SIZE))
+    ranker.embeddings.precision = choose_precision("auto", CPU)
+    optimiser = fastest_adam(ranker, LEARNING_RATE)
+    # Responses are not grouped by length: the negatives would then share the right one's.
+    order = BatchOrder(pairs.messages.lengths[pairs.message_of, None], BATCH_SIZE, (seed,))
+    steps = min(most_steps, MOST_EPOCHS * order.batches_in_an_epoch)
     losses = []
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 * (1 - step / steps))
-        loss = _hinge_loss(ranker, pairs, random.integers(len(pairs), size=BATCH_SIZE))
+        loss = _hinge_loss(ranker, pairs, order[step])
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         losses.append(loss.item())
         if (step + 1) % 250 == 0:
             log.info(f"  step {step + 1}/{steps}, hinge loss {np.mean(losses[-250:]):.3f}")
+    ranker.embeddings.precision = None
     return ranker.eval()
 
 

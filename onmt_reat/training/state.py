@@ -3,11 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import torch
 from onmt.utils.optimizers import Optimizer
 from torch import Tensor, nn
 
 from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.hardware import fastest_adam
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.generator import Generator
 from onmt_reat.storage.tensors import prefixed
@@ -27,9 +27,7 @@ class Adam(Optimizer):
         decay: Any = None,
     ) -> None:
         self.model = model
-        # PyTorch has the fused CPU kernel from 2.4.
-        fused = next(model.parameters()).is_cpu and torch.__version__ >= "2.4"
-        adam = torch.optim.Adam(model.parameters(), learning_rate, betas, fused=fused or None)
+        adam = fastest_adam(model, learning_rate, betas)
         super().__init__(adam, learning_rate, decay, max_grad_norm)
 
     def count_from(self, steps_done: int) -> None:

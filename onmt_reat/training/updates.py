@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from onmt_reat.corpus.batching import BatchOrder, similar_batches
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.decoding.sampling import sample
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.encoder import Memory
 from onmt_reat.models.generator import Generator
 from onmt_reat.models.inputs import Context, Padded
-from onmt_reat.training.examples import BatchOrder, Examples
+from onmt_reat.training.examples import Examples
 from onmt_reat.training.objectives import as_judged, discriminator_loss, pad_replies, policy_loss
 from onmt_reat.training.processes import Processes
 from onmt_reat.training.schedule import Update
@@ -152,10 +153,10 @@ class Updates:
         shares = [self.share(Update.DISCRIMINATOR, batch) for batch in batches]
         pairs = np.concatenate(shares)
         uniforms = np.concatenate([self._uniforms(Update.DISCRIMINATOR, b, 1) for b in batches])
-        messages = self.examples.pairs.message_of[pairs]
+        widths = self.examples.prompts.widths[self.examples.pairs.message_of[pairs]]
         found: dict[int, list[int]] = {}
         with without_dropout(self.generator):
-            for places in self.examples.prompts.batches(messages, _MESSAGES_IN_A_SAMPLING_BATCH):
+            for places in similar_batches(widths, _MESSAGES_IN_A_SAMPLING_BATCH):
                 memory = self.generator.encoder(self._context(pairs[places]))
                 for place, (ids,) in zip(
                     places, self._sample(memory, uniforms[places]), strict=True

@@ -35,7 +35,7 @@ from onmt_reat.retrieval.index import Index
 from onmt_reat.retrieval.lucene import java_classes
 from onmt_reat.retrieval.ranker_training import train_ranker
 from onmt_reat.retrieval.recall import measure_recall
-from onmt_reat.retrieval.reranking import load_ranker, save_ranker
+from onmt_reat.retrieval.reranking import save_ranker
 from onmt_reat.retrieval.retriever import Retriever
 from onmt_reat.storage.atomic import replace_folder, write_lines
 from onmt_reat.storage.digests import digest_path, digest_value
@@ -200,7 +200,6 @@ class _Stages:
             folder.tokenised("train"), folder.embeddings(), settings.ranker_steps, settings.seed
         )
         save_ranker(folder.path / RANKER_FILE, ranker)
-        ranker = load_ranker(folder.path / RANKER_FILE)
         recall = measure_recall(ranker, folder.tokenizer, self.splits["valid"], settings.seed)
         folder.manifest["recall_at_1_of_10"] = recall
         if recall is None:
