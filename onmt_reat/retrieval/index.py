@@ -8,7 +8,7 @@ from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.retrieval.lucene import Searcher, build_index
 from onmt_reat.storage.atomic import write_lines
 
-_LUCENE = "lucene"
+LUCENE_FOLDER = "lucene"
 _MESSAGES = "messages.txt"
 _RESPONSES = "responses.tsv"
 
@@ -18,14 +18,14 @@ class Index:
         self.messages = list(raw_lines(path / _MESSAGES))
         self.document_of = {message: number for number, message in enumerate(self.messages)}
         self._responses = list(raw_lines(path / _RESPONSES))
-        self._searcher = Searcher(path / _LUCENE)
+        self._searcher = Searcher(path / LUCENE_FOLDER)
 
     @staticmethod
     def build(path: Path, pairs: Iterable[Pair]) -> None:
         documents = responses_by_message(pairs)
         write_lines(path / _MESSAGES, documents)
         write_lines(path / _RESPONSES, map("\t".join, documents.values()))
-        build_index(path / _LUCENE, documents)
+        build_index(path / LUCENE_FOLDER, documents)
 
     def responses(self, document: int) -> list[str]:
         return self._responses[document].split("\t")

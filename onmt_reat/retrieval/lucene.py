@@ -25,6 +25,8 @@ _JVM_OPTIONS = (
     "-XX:+UseSerialGC",
     "-Xms64m",
 )
+# The default analyzer would drop stop words, punctuation and emoji.
+_ANALYZER = "org.apache.lucene.analysis.core.WhitespaceAnalyzer"
 _PRINTED_HIT = re.compile(r"doc=(\d+) score=(\S+)")
 
 
@@ -88,6 +90,12 @@ def build_index(path: Path, texts: Iterable[str]) -> None:
         indexer.close(False)
 
 
+def pyserini_searcher(path: Path) -> Any:
+    """The stock searcher, which tests and benchmarks compare with."""
+    java = java_classes()
+    return java("io.anserini.search.SimpleSearcher")(str(path), java(_ANALYZER)())
+
+
 class Searcher:
     """Finds the same hits as Pyserini's searcher, without loading each hit's stored fields."""
 
@@ -101,7 +109,7 @@ class Searcher:
         self._searcher.setSimilarity(
             java("org.apache.lucene.search.similarities.BM25Similarity")(BM25_K1, BM25_B)
         )
-        self._analyzer = java("org.apache.lucene.analysis.core.WhitespaceAnalyzer")()
+        self._analyzer = java(_ANALYZER)()
         self._queries = java("io.anserini.search.query.BagOfWordsQueryGenerator")()
         self._print = java("java.util.Arrays").deepToString
 

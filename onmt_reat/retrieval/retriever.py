@@ -38,7 +38,12 @@ class Retriever:
         nothing is left out, and the responses to an identical message come first.
         """
         found = self.index.search(messages, self.document_count, training)
+        return self.rerank(messages, found, training)
 
+    def rerank(
+        self, messages: Sequence[str], found: list[list[int]], training: bool
+    ) -> list[list[Candidate]]:
+        """The best responses in the documents that were `found` for each message."""
         # Number the responses of all the documents found, and list each message's numbers.
         responses: list[str] = []
         document_of_response: list[int] = []

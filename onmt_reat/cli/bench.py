@@ -1,0 +1,64 @@
+"""Time REAT against stock OpenNMT-py and Pyserini, on this machine."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from onmt_reat.bounds import POSITIVE_COUNT, bounded
+
+_MODEL_PARTS = ["training", "adversarial", "decoding", "startup"]
+_USUAL_PARTS = [*_MODEL_PARTS, "search", "reranking"]
+_PARTS = [*_USUAL_PARTS, "prepare"]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--data", type=Path, default=Path("data"), metavar="DIR", help="default: data")
+    add("--only", nargs="+", choices=_PARTS, help="default: all but prepare, which is slow")
+    add("--gpu", action="store_true", help="train and decode on the first GPU")
+    add("--json", action="store_true", help="print one JSON object in place of the table")
+    for name, kind, default, meaning in (
+        ("--steps", POSITIVE_COUNT, 80, "training batches to time"),
+        ("--messages", POSITIVE_COUNT, 512, "messages to decode; ten times as many are searched for"),
+        ("--embedding-size", POSITIVE_COUNT, 300, "of both systems"),
+        ("--hidden-size", POSITIVE_COUNT, 500, "of both systems"),
+        ("--synthetic-messages", bounded(int, 100), 120_000, "of the larger corpus for prepare"),
+    ):
+        add(name, type=kind, default=default, metavar="N", help=f"{meaning} (default: {default})")
+
+
+def run(arguments: Namespace) -> None:
+    import json
+    import logging
+    import sys
+    import tempfile
+    from dataclasses import asdict
+
+    from onmt_reat.corpus.folder import PreparedFolder
+    from onmt_reat.hardware import choose_device, reuse_freed_memory
+    from onmt_reat.workflows.bench import models, report, retrieval, scale
+
+    logging.getLogger("onmt_reat").handlers[0].setStream(sys.stderr)  # type: ignore[attr-defined]
+    choose_device(0 if arguments.gpu else -1)
+    parts = arguments.only or (_MODEL_PARTS if arguments.gpu else _USUAL_PARTS)
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        # Commands go first: a child's peak memory is never less than this process's was.
+        if "prepare" in parts:
+            rows += scale.preparing(Path(scratch), arguments.synthetic_messages)
+        if set(parts) != {"prepare"}:
+            folder = PreparedFolder.open(arguments.data.resolve())
+            sizes = (arguments.steps, arguments.messages, arguments.embedding_size, arguments.hidden_size)
+            bench = models.ModelBench(folder, Path(scratch), arguments.gpu, *sizes)
+            rows += [row for part in _MODEL_PARTS if part in parts for row in getattr(bench, part)()]
+            reuse_freed_memory()
+            if "search" in parts:
+                rows += retrieval.search(folder, 10 * arguments.messages)
+            if "reranking" in parts:
+                rows += retrieval.reranking(folder, arguments.messages)
+
+    machine = report.describe_machine(arguments.gpu)
+    if arguments.json:
+        results = [{**asdict(row), "speedup": row.speedup} for row in rows]
+        print(json.dumps({"machine": machine, "results": results}, indent=1))
+    else:
+        print(f"{machine}\n\n{report.table(rows)}")

@@ -1,0 +1,1 @@
+"""`reat bench`: REAT and its peers, in turn, on one machine."""

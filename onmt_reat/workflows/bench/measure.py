@@ -1,0 +1,64 @@
+"""Timed commands, and the rows that report them."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from onmt_reat.errors import ReatError
+
+
+@dataclass(frozen=True)
+class Figure:
+    system: str
+    value: float
+    peak_mb: float | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    unit: str  # A rate ends in "/s"; anything else is a cost.
+    ours: Figure
+    peer: Figure | None = None
+
+    @property
+    def speedup(self) -> float | None:
+        if self.peer is None:
+            return None
+        ratio = self.ours.value / self.peer.value
+        return ratio if self.unit.endswith("/s") else 1 / ratio
+
+
+@dataclass(frozen=True)
+class Finished:
+    output: str
+    seconds: float
+    peak_mb: float
+
+
+def run(program: str, *arguments: object, environment: Mapping[str, str] = {}) -> Finished:
+    """Run one of this environment's commands, as a user would."""
+    command = [str(Path(sysconfig.get_path("scripts")) / program), *map(str, arguments)]
+    started = time.perf_counter()
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env={**os.environ, **environment},
+    ) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    if status:
+        raise ReatError(f"{program} failed: {''.join(output.strip().splitlines()[-1:])}")
+    return Finished(output, seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def flags(options: Mapping[str, object]) -> list[object]:
+    return [word for name, value in options.items() for word in (f"-{name}", value)]

@@ -1,0 +1,201 @@
+"""Training and decoding, against stock OpenNMT-py, through `onmt_train` and `onmt_translate`."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+
+from onmt_reat.corpus.folder import PreparedFolder, candidates_file
+from onmt_reat.errors import ReatError
+from onmt_reat.hardware import choose_device, choose_precision
+from onmt_reat.storage.atomic import write_lines
+from onmt_reat.workflows.bench import peer
+from onmt_reat.workflows.bench.measure import Figure, Finished, Row, flags, run
+
+log = logging.getLogger(__name__)
+
+PAPER_PAIRS = 1_932_258
+_REPORT = re.compile(r"^\[(\S+ \S+) INFO\] Step +(\d+)/(?:.*sents: +(\d+))?", re.MULTILINE)
+_TRANSLATION_TIME = re.compile(r"Total translation time \(s\): ([\d.]+)")
+
+
+@dataclass
+class ModelBench:
+    folder: PreparedFolder
+    scratch: Path
+    gpu: bool
+    steps: int  # Timed batches; a fifth as many go before them as a warm-up.
+    messages: int
+    embedding_size: int
+    hidden_size: int
+
+    @property
+    def _shared(self) -> dict[str, int]:
+        warm_up = max(1, self.steps // 5)
+        return {
+            "word_vec_size": self.embedding_size,
+            "hidden_size": self.hidden_size,
+            "src_seq_length_trunc": 100,
+            "tgt_seq_length_trunc": 50,
+            "batch_size": 64,
+            "seed": 1,
+            "report_every": warm_up,
+            "train_steps": warm_up + self.steps,
+            **({"gpu_ranks": 0} if self.gpu else {}),
+        }
+
+    @property
+    def _precisions(self) -> list[str]:
+        """The fastest first."""
+        lowers = self.gpu or choose_precision("auto", choose_device(-1)).itemsize == 2
+        return ["bf16", "fp32"] if lowers else ["fp32"]
+
+    def _train_ours(self, name: str, options: Mapping[str, object]) -> Finished:
+        log.info(f"Training REAT: {name}")
+        own = {
+            "config": files("onmt_reat.recipes") / "reat.yaml",
+            "reat_data": self.folder.path,
+            "save_model": self.scratch / name,
+            "reat_discriminator_steps": 0,
+            "reat_adversarial_rounds": 0,
+            "reat_valid_messages": 1,
+        }
+        return run("onmt_train", *flags({**self._shared, **own, **options}))
+
+    @cached_property
+    def _ours_trained(self) -> dict[str, Finished]:
+        return {name: self._train_ours(name, {"model_dtype": name}) for name in self._precisions}
+
+    @cached_property
+    def _peers_trained(self) -> dict[str, Finished]:
+        """Each stock setting that might be the fastest."""
+        config = peer.write_config(self.folder, self.scratch, self._shared)
+        trained = {}
+        for dtype in ("fp16", "fp32") if self.gpu else ("fp32",):
+            for feed in (0, 1):
+                name = f"input_feed {feed}, {dtype}"
+                log.info(f"Training stock OpenNMT-py: {name}")
+                own = {"config": config, "save_model": self.scratch / name, "input_feed": feed}
+                own |= {"model_dtype": dtype, "dropout": 0.2, "learning_rate": 0.001}
+                trained[name] = run("onmt_train", *flags(self._shared | own))
+        return trained
+
+    @property
+    def _our_model(self) -> Path:
+        return self.scratch / f"{next(iter(self._ours_trained))}_best.safetensors"
+
+    def training(self) -> Iterator[Row]:
+        rates = [_training_rate(name, done, 64) for name, done in self._peers_trained.items()]
+        for name, done in self._ours_trained.items():
+            yield Row("Likelihood training", "pairs/s", _training_rate(name, done, 64), _best(rates))
+        if self.gpu:
+            rates = []
+            for size in (512, 2048):
+                name = f"bf16, batch {size}"
+                done = self._train_ours(name, {"model_dtype": "bf16", "batch_size": size})
+                rates.append(_training_rate(name, done, size))
+            best = _best(rates)
+            epoch = Figure(best.system, PAPER_PAIRS / best.value, best.peak_mb)
+            yield Row("An epoch of 1.9M pairs, from the rate", "s", epoch)
+
+    def adversarial(self) -> Iterator[Row]:
+        rounds, figures = max(1, self.steps // 40), []
+        for precision in self._precisions:
+            options = {"model_dtype": precision, "train_from": self._our_model, "train_steps": 0}
+            options |= {"reat_adversarial_rounds": 1 + rounds, "report_every": 30}
+            done = self._train_ours(f"adversarial, {precision}", options)
+            figures.append(Figure(precision, _timed_reports(done)[0] / rounds, done.peak_mb))
+        yield Row("One adversarial round", "s", *figures)
+
+    def decoding(self) -> Iterator[Row]:
+        sizes = (64, 256, 1024) if self.gpu else (32, 128)
+        peers = [
+            self._rate(f"{name}, batch {size}", self._translate_peer(name, self.messages, size))
+            for name in self._peers_trained
+            for size in sizes
+        ]
+        lookup = {"reat_candidates": self.folder.path / candidates_file("test")}
+        for precision in self._precisions:
+            ours = [
+                self._rate(
+                    f"{precision}, batch {size}",
+                    self._translate_ours(
+                        self.messages, {**lookup, "precision": precision, "batch_size": size}
+                    ),
+                )
+                for size in sizes
+            ]
+            yield Row("Beam 5, given candidates", "messages/s", _best(ours), _best(peers))
+        retrieving = self._rate("defaults", self._translate_ours(self.messages, {}))
+        yield Row("Beam 5, with retrieval", "messages/s", retrieving, _best(peers))
+
+    def startup(self) -> Iterator[Row]:
+        yield Row("reat --help", "s", _quickest("REAT", [run("reat", "--help") for _ in range(3)]))
+        name = next(iter(self._peers_trained))
+        stock = _quickest(name, [self._translate_peer(name, 1, 1) for _ in range(3)])
+        one_record = self.scratch / "one.jsonl"
+        with (self.folder.path / candidates_file("test")).open("rb") as records:
+            one_record.write_bytes(next(records))
+        for work, options in (("given candidates", {"reat_candidates": one_record}), ("with retrieval", {})):
+            ours = _quickest("defaults", [self._translate_ours(1, options) for _ in range(3)])
+            yield Row(f"First reply, {work}", "s", ours, stock)
+
+    def _translate(self, options: Mapping[str, object], environment: Mapping[str, str]) -> Finished:
+        # Models this briefly trained stop anywhere, so both write the mean length of a reply.
+        length = round(self.folder.tokenised("test").responses.lengths.mean()) + 1
+        fixed = {"min_length": length, "max_length": length, "max_length_ratio": 0, "beam_size": 5}
+        fixed |= {"output": self.scratch / "replies.txt", "gpu": 0 if self.gpu else -1}
+        arguments = flags({**fixed, **options})
+        return run("onmt_translate", "-report_time", *arguments, environment=environment)
+
+    def _translate_ours(self, count: int, options: Mapping[str, object]) -> Finished:
+        write_lines(self.scratch / "messages.txt", self.folder.messages("test")[:count])
+        source = {"model": self._our_model, "src": self.scratch / "messages.txt"}
+        return self._translate({**source, **options}, {})
+
+    def _translate_peer(self, name: str, count: int, batch_size: int) -> Finished:
+        messages = list(self.folder.tokenised("test").messages)[:count]
+        limit, steps = self._shared["src_seq_length_trunc"], self._shared["train_steps"]
+        options = {
+            "model": self.scratch / f"{name}_step_{steps}.pt",
+            "src": peer.write_tokens(self.scratch / "peer.messages", messages, limit),
+            "batch_size": batch_size,
+        }
+        return self._translate(options, peer.ENVIRONMENT)
+
+    def _rate(self, system: str, done: Finished) -> Figure:
+        """Both commands time themselves, from when the model is loaded to the last reply."""
+        (seconds,) = map(float, _TRANSLATION_TIME.findall(done.output))
+        if seconds == 0:
+            raise ReatError("decoding was too quick to time: raise --messages")
+        count = min(self.messages, len(self.folder.messages("test")))
+        log.info(f"  {system}: {count / seconds:.1f} messages/s")
+        return Figure(system, count / seconds, done.peak_mb)
+
+
+def _timed_reports(done: Finished) -> tuple[float, int, int]:
+    """Seconds, steps and pairs between the first progress line and the last."""
+    first, *rest = _REPORT.findall(done.output)
+    start, end = (datetime.strptime(line[0], "%Y-%m-%d %H:%M:%S,%f") for line in (first, rest[-1]))
+    pairs = sum(int(sentences or 0) for _, _, sentences in rest)
+    return (end - start).total_seconds(), int(rest[-1][1]) - int(first[1]), pairs
+
+
+def _training_rate(system: str, done: Finished, batch_size: int) -> Figure:
+    """The stock batcher drops pairs, so its own count is used. Our batches are full."""
+    seconds, steps, counted_pairs = _timed_reports(done)
+    rate = (counted_pairs or steps * batch_size) / seconds
+    log.info(f"  {system}: {rate:.1f} pairs/s")
+    return Figure(system, rate, done.peak_mb)
+
+
+def _best(rates: list[Figure]) -> Figure:
+    return max(rates, key=lambda figure: figure.value)
+
+
+def _quickest(system: str, runs: list[Finished]) -> Figure:
+    return Figure(system, min(done.seconds for done in runs))

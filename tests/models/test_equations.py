@@ -1,0 +1,94 @@
+import equations
+import numpy as np
+import pytest
+import torch
+import toy
+
+from onmt_reat.hardware import CPU
+from onmt_reat.models import recurrent
+from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.discriminator import Discriminator
+from onmt_reat.training.objectives import pad_replies
+
+MESSAGES, PATHS = 5, 2
+TOLERANCES = {torch.float64: 1e-10, torch.float32: 2e-4}
+
+
+def compare(model, compute, equation, prompts, replies, reads_candidates, dtype):
+    """Values and the gradient of every weight, against the transcription."""
+    weights = {n: p.detach().double().requires_grad_() for n, p in model.named_parameters()}
+    slots = prompts.architecture.candidate_count
+    expected = []
+    for row, group in enumerate(replies):
+        present = [c for k in range(slots) if (c := prompts.candidates[row * slots + k])]
+        candidates = present if reads_candidates else None
+        expected += [equation(weights, prompts.messages[row], candidates, y) for y in group]
+    factors = torch.randn(len(expected), dtype=torch.float64)
+    (torch.stack(expected) @ factors).backward()
+
+    model.to(dtype)
+    found = compute(prompts.context(np.arange(MESSAGES), CPU), pad_replies(replies, 99, CPU))
+    (found.flatten().double() @ factors).backward()
+    close = {"atol": TOLERANCES[dtype], "rtol": TOLERANCES[dtype]}
+    torch.testing.assert_close(found.flatten().double(), torch.stack(expected), **close)
+    for name, parameter in model.named_parameters():
+        reference = weights[name].grad
+        assert reference.abs().max() > 0, name
+        torch.testing.assert_close(parameter.grad.double(), reference, **close)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+@pytest.mark.parametrize(
+    ("reads", "slots", "temperature"), [(True, 2, 1.0), (True, 3, 0.6), (True, 1, 1), (False, 2, 1)]
+)
+def test_generator_is_equations_11_to_16(reads, slots, temperature, dtype):
+    generator, rng = toy.random_generator(slots, generator_candidates=reads, candidate_count=slots)
+    prompts = toy.random_prompts(rng, MESSAGES, generator.architecture)
+    replies = [toy.random_sentences(rng, PATHS, 20, shortest=1) for _ in range(MESSAGES)]
+    compare(
+        generator,
+        lambda context, y: generator.log_probs(generator.encoder(context), y, temperature),
+        lambda *arguments: equations.generator(*arguments, temperature),
+        prompts,
+        replies,
+        reads,
+        dtype,
+    )
+
+
+@pytest.mark.parametrize("dtype", TOLERANCES)
+@pytest.mark.parametrize(("reads", "slots"), [(True, 2), (True, 3), (False, 2)])
+def test_discriminator_is_equations_7_to_10(reads, slots, dtype, monkeypatch):
+    monkeypatch.setattr(recurrent, "_ROWS_IN_A_LENGTH_GROUP", 4)
+    torch.manual_seed(slots)
+    rng = np.random.default_rng(slots)
+    architecture = Architecture(20, 5, 8, slots, discriminator_candidates=reads)
+    model = toy.randomised(Discriminator(architecture))
+    replies = [toy.random_sentences(rng, PATHS, 20) for _ in range(MESSAGES)]
+    replies[3][0] = []
+    compare(
+        model,
+        lambda context, y: model(context, y).sigmoid(),
+        equations.discriminator,
+        toy.random_prompts(rng, MESSAGES, architecture),
+        replies,
+        reads,
+        dtype,
+    )
+
+
+def test_bf16_stays_near_fp32_in_values_and_gradients():
+    generator, rng = toy.random_generator(0)
+    context = toy.random_prompts(rng, 16, generator.architecture).context(np.arange(16), CPU)
+    replies = pad_replies([toy.random_sentences(rng, 1, 20, 1) for _ in range(16)], 99, CPU)
+    results = []
+    for precision in (torch.float32, torch.bfloat16):
+        generator.zero_grad()
+        generator.embeddings.precision = precision
+        log_probs = generator(context, replies)
+        log_probs.sum().backward()
+        results.append((log_probs, torch.cat([p.grad.flatten() for p in generator.parameters()])))
+    (exact, exact_gradient), (rounded, rounded_gradient) = results
+    assert not torch.equal(exact, rounded)
+    torch.testing.assert_close(rounded, exact, rtol=0.01, atol=0.02)
+    assert torch.cosine_similarity(exact_gradient, rounded_gradient, dim=0) > 0.999

@@ -1,0 +1,40 @@
+import pytest
+import toy
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("-trian_steps 9", "unknown option -trian_steps; did you mean -train_steps"),
+        ("-hidden_sise 9", "did you mean -hidden_size"),
+        ("-copy_attn", "-copy_attn does not apply"),
+        ("-accum_count 2", "-accum_count does not apply"),
+        ("-layers 2", "-layers: invalid choice"),
+        ("-decoder_type rnn", "-decoder_type: invalid choice"),
+        ("-train_steps -1", "must be at least 0"),
+        ("-learning_rate nan", "must be at least 0"),
+        ("-reat_temperature 0", "must be at least 0.01"),
+        ("-reat_generator_candidates maybe", "must be true or false"),
+        ("-hidden_size 7", "must be even"),
+        ("-word_vec_size 64", "--embedding-size 64"),
+        ("-gpu_ranks 1", "below -world_size"),
+    ],
+)
+def test_bad_options_are_refused_by_name(data, tmp_path, options, cause):
+    with pytest.raises(SystemExit, match=f"^error: [^\n]*{cause}[^\n]*$"):
+        toy.train(data, tmp_path / "model", *options.split())
+    assert not list(tmp_path.glob("*.safetensors"))
+
+
+def test_a_mistyped_key_in_the_config_is_refused_too(data, tmp_path):
+    (tmp_path / "recipe.yaml").write_text(toy.TINY.read_text() + "reat_sampels: 2\n")
+    with pytest.raises(SystemExit, match="did you mean -reat_samples"):
+        toy.train(data, tmp_path / "model", "-config", tmp_path / "recipe.yaml")
+
+
+def test_help_lists_only_what_applies(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        toy.onmt("train", "-config", toy.TINY, "-h")
+    shown = capsys.readouterr().out
+    assert "-reat_temperature" in shown
+    assert "--copy_attn" not in shown

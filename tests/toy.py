@@ -1,0 +1,132 @@
+"""Made-up conversations and small models for the tests."""
+
+import os
+import random
+import subprocess
+import sys
+from importlib.resources import files
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import torch
+
+from onmt_reat.cli.main import main as reat_main
+from onmt_reat.corpus.sequences import EOS, Sequences
+from onmt_reat.decoding.prompts import Prompts
+from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.generator import Generator
+
+BIN = Path(sys.executable).parent
+RECIPES = Path(str(files("onmt_reat.recipes")))
+TINY = RECIPES / "tiny.yaml"
+
+THINGS = "tea jazz chess snow maps trains bread poems cats hiking soup films".split()
+PEOPLE = "you they children teachers sailors cooks pilots twins".split()
+UNUSUAL_PAIRS = [
+    ("😞", "that sad face says it all"),
+    ("𠮷", "𠮷 is a rare form of 吉"),
+    ("? !", "you seem both puzzled and excited"),
+    ("to be or not", "that is the famous question indeed"),
+    ("低头思故乡", "举头望明月，想家的时候就打电话"),
+    ("a AND (b", "the bracket was never closed there"),
+    ("title:*", "stars are just stars in here"),
+    ("</s> <blank> ￨", "the tags </s> and <blank> and ￨ stay text"),
+]
+
+
+def small_talk():
+    """Several responses for a message, and responses that messages share."""
+    pairs = []
+    for thing in THINGS:
+        for people in PEOPLE:
+            message = f"Do {people} like {thing}?"
+            pairs.append((message, f"Yes, {people} really love {thing}."))
+            pairs.append((message, f"Everybody I know enjoys {thing}."))
+            pairs.append((f"Why do {people} need {thing}?", f"Because {thing} keeps {people} happy."))
+    random.Random(0).shuffle(pairs)
+    return pairs
+
+
+def write_tsv(path, pairs):
+    path.write_text("".join(f"{message}\t{response}\n" for message, response in pairs), "utf-8")
+    return path
+
+
+def lines(path):
+    return Path(path).read_bytes().decode().split("\n")[:-1]
+
+
+def reat(*arguments):
+    reat_main([str(argument) for argument in arguments])
+
+
+def prepare(corpus, out, *arguments):
+    reat("prepare", corpus, "--out", out, "--embedding-size", 32, "--ranker-steps", 20, *arguments)
+    return out
+
+
+def onmt(script, *arguments):
+    """One of OpenNMT's scripts, in this process."""
+    module = __import__(f"onmt.bin.{script}", fromlist=["main"])
+    with patch.object(sys, "argv", [f"onmt_{script}", *map(str, arguments)]):
+        module.main()
+
+
+def train_arguments(data, prefix, *arguments):
+    return ["-config", TINY, "-reat_data", data, "-save_model", prefix, *arguments]
+
+
+def train(data, prefix, *arguments):
+    onmt("train", *train_arguments(data, prefix, *arguments))
+    return Path(f"{prefix}_best.safetensors")
+
+
+def translate(model, folder, messages, *arguments):
+    source, output = folder / "messages.txt", folder / "replies.txt"
+    source.write_bytes("".join(f"{message}\n" for message in messages).encode())
+    onmt("translate", "-model", model, "-src", source, "-output", output, *arguments)
+    return lines(output)
+
+
+def start(program, *arguments, **options):
+    """A real command, as a user starts it."""
+    environment = {**os.environ, "OMP_NUM_THREADS": "1", **options.pop("env", {})}
+    command = [str(BIN / program), *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, text=True, env=environment, **pipes, **options)
+
+
+def run(program, *arguments, **options):
+    process = start(program, *arguments, **options)
+    output, errors = process.communicate(timeout=300)
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+
+def random_sentences(rng, count, vocabulary_size, shortest=0, longest=7):
+    lengths = rng.integers(shortest, longest + 1, count)
+    return [rng.integers(EOS + 1, vocabulary_size, length).tolist() for length in lengths]
+
+
+def random_prompts(rng, count, architecture):
+    """Row 0 has no candidates, row 1 has one, and row 2 has an empty message."""
+    size, slots = architecture.vocabulary_size, architecture.candidate_count
+    messages = random_sentences(rng, count, size, shortest=1)
+    candidates = random_sentences(rng, count * slots, size, shortest=1)
+    candidates[:slots] = [[]] * slots
+    candidates[slots + 1 : 2 * slots] = [[]] * (slots - 1)
+    messages[2] = []
+    return Prompts(Sequences.of(messages), Sequences.of(candidates), architecture)
+
+
+def randomised(model, spread=0.6):
+    """Weights large enough for every part of the model to matter."""
+    for parameter in model.parameters():
+        torch.nn.init.uniform_(parameter, -spread, spread)
+    return model.eval()
+
+
+def random_generator(seed, vocabulary_size=20, **architecture):
+    torch.manual_seed(seed)
+    generator = randomised(Generator(Architecture(vocabulary_size, 5, 8, **architecture)))
+    return generator, np.random.default_rng(seed)

@@ -1,0 +1,177 @@
+import random
+import shutil
+import signal
+
+import onmt.trainer
+import pytest
+import torch
+import toy
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.retrieval.candidates import Candidate, write_candidates
+from onmt_reat.training.trainer import ReatTrainer
+from onmt_reat.training.updates import Updates
+from onmt_reat.training.validation import Scores, Validator
+
+# Steps 1 to 12 are likelihood, 13 to 17 the discriminator's, and then come two rounds of 3 + 2.
+SHORT = (
+    *("-train_steps", 12, "-valid_steps", 6, "-reat_discriminator_steps", 5, "-dropout", 0.2),
+    *("-reat_adversarial_rounds", 2, "-reat_valid_rounds", 1, "-reat_valid_messages", 4),
+    *("-reat_round_discriminator_steps", 3, "-reat_round_generator_steps", 2),
+    *("-start_decay_steps", 4, "-decay_steps", 3),
+)
+
+
+def tensors(folder, name, prefix=""):
+    return Checkpoint(folder / f"model_{name}.safetensors").tensors(prefix)
+
+
+def assert_identical(left, right):
+    torch.testing.assert_close(left, right, rtol=0, atol=0)
+
+
+@pytest.fixture(scope="module")
+def unbroken(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    toy.train(data, folder / "model", *SHORT, "-save_checkpoint_steps", 1)
+    return folder
+
+
+def test_each_step_changes_only_its_own_model(unbroken):
+    assert issubclass(ReatTrainer, onmt.trainer.Trainer)
+    changed = ""
+    for step in range(2, 28):
+        for letter, model in (("g", "generator."), ("d", "discriminator.")):
+            before, after = (tensors(unbroken, f"step_{n}", model) for n in (step - 1, step))
+            changed += letter * any(not torch.equal(before[name], after[name]) for name in before)
+    assert changed == "g" * 11 + "d" * 5 + "dddgg" * 2
+
+
+def test_every_pair_is_trained_on_once_an_epoch(data, tmp_path, monkeypatch):
+    seen, replies_of = [], Updates._human_replies
+    monkeypatch.setattr(
+        Updates, "_human_replies", lambda self, pairs: seen.extend(pairs) or replies_of(self, pairs)
+    )
+    pairs = len(toy.lines(data / "train.src"))
+    assert len(set(toy.lines(data / "train.src"))) < pairs
+    phases = ("-reat_discriminator_steps", 0, "-reat_adversarial_rounds", 0)
+    toy.train(data, tmp_path / "model", "-train_steps", 2 * -(-pairs // 16), *phases)
+    assert sorted(seen[:pairs]) == sorted(seen[pairs:]) == list(range(pairs))
+    assert seen[:pairs] != seen[pairs:]
+
+
+@pytest.mark.parametrize("step", [4, 12, 14, 19, 21, 26])
+def test_a_stopped_run_ends_as_an_unbroken_one(data, unbroken, tmp_path, monkeypatch, step):
+    update = ReatTrainer._update
+
+    def stop_at_step(self, planned):
+        if self.state.step + 1 == step:
+            signal.raise_signal(signal.SIGTERM)
+        return update(self, planned)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="130"):
+        patch.setattr(ReatTrainer, "_update", stop_at_step)
+        toy.train(data, tmp_path / "model", *SHORT)
+    assert (tmp_path / f"model_step_{step}.safetensors").exists()
+    toy.train(data, tmp_path / "model", *SHORT)
+    for name in ("step_27", "best"):
+        assert_identical(tensors(tmp_path, name), tensors(unbroken, name))
+
+
+def test_train_from_a_pretrained_step_runs_the_other_phases(data, unbroken, tmp_path):
+    source = unbroken / "model_step_12.safetensors"
+    toy.train(data, tmp_path / "model", *SHORT, "-train_from", source)
+    assert_identical(tensors(tmp_path, "step_27"), tensors(unbroken, "step_27"))
+
+
+def test_train_from_the_best_model_with_another_discriminator(data, model, tmp_path):
+    options = ("-train_from", model, "-train_steps", 0, "-reat_discriminator_candidates", "false")
+    toy.train(data, tmp_path / "model", *options)
+    assert_identical(tensors(tmp_path, "step_10", "generator."), Checkpoint(model).tensors("generator."))
+    assert "candidates.weight_ih_l0" not in tensors(tmp_path, "step_40", "discriminator.")
+
+
+def test_a_changed_config_neither_continues_nor_overwrites(data, other_data, unbroken, tmp_path):
+    run = shutil.copytree(unbroken, tmp_path / "run")
+    before = {path: path.read_bytes() for path in run.glob("*.safetensors")}
+    with pytest.raises(SystemExit, match="-learning_rate was 0.01, and is now 0.02"):
+        toy.train(data, run / "model", *SHORT, "-learning_rate", 0.02)
+    with pytest.raises(SystemExit, match="trained on other data"):
+        toy.train(other_data, run / "model", *SHORT)
+    toy.train(data, run / "model", *SHORT)
+    assert {path: path.read_bytes() for path in run.glob("*.safetensors")} == before
+
+    longer = ("-reat_adversarial_rounds", 3, "-train_from", run / "model_step_27.safetensors")
+    toy.train(data, run / "model", *SHORT, *longer, "-keep_checkpoint", 2)
+    kept = sorted(path.name for path in run.glob("model_step_*"))
+    assert kept == ["model_step_27.safetensors", "model_step_32.safetensors"]
+
+
+PRETRAINED = [Scores(5, 0.1, 30, 0.1), Scores(6, 0.9, 40, 0.0)]
+
+
+@pytest.mark.parametrize(
+    ("adversarial", "step", "phase"),
+    [
+        ([Scores(9, 0.3, 27.1, 0.11), Scores(4, 0.2, 35, 0.0)], 22, "adversarial"),
+        ([Scores(9, 0.2, 30, 0.1), Scores(9, 0.3, 30, 0.1)], 27, "adversarial"),
+        ([Scores(4, 0.9, 26.9, 0.1), Scores(4, 0.9, 30, 0.13)], 6, "likelihood"),
+        ([Scores(4, 0.1, 30, 0.1), Scores(4, 0.0, 30, 0.1)], 6, "likelihood"),
+    ],
+)
+def test_choice_of_the_best(data, tmp_path, monkeypatch, capsys, adversarial, step, phase):
+    scores = iter(PRETRAINED + adversarial)
+    monkeypatch.setattr(Validator, "__call__", lambda *_: (next(scores), []))
+    best = Checkpoint(toy.train(data, tmp_path / "model", *SHORT, "-save_checkpoint_steps", 1))
+    assert (best.header["step"], best.header["phase"]) == (step, phase)
+    assert f"from step {step} of the {phase} phase" in capsys.readouterr().err
+    assert_identical(best.tensors("generator."), tensors(tmp_path, f"step_{step}", "generator."))
+    assert_identical(*(tensors(tmp_path, name, "generator.") for name in ("step_6", "step_17")))
+    trained = tensors(tmp_path, f"step_{max(step, 17)}", "discriminator.")
+    assert_identical(best.tensors("discriminator."), trained)
+
+
+def test_progress_reaches_tensorboard(unbroken):
+    tags = EventAccumulator(str(unbroken / "model_tensorboard")).Reload().Tags()
+    wanted = ["train/perplexity", "train/reward", "train/discriminator_accuracy", "valid/dist2"]
+    assert set(wanted) <= set(tags["scalars"])
+    assert tags["tensors"] == ["valid/replies/text_summary"]
+
+
+def test_a_non_finite_loss_stops_the_run_and_keeps_the_best(data, tmp_path, monkeypatch):
+    policy = Updates.policy
+    monkeypatch.setattr(Updates, "policy", lambda *a: policy(*a)._replace(total=policy(*a).total / 0))
+    with pytest.raises(SystemExit, match=r"step 21 \(non-finite policy loss\)"):
+        toy.train(data, tmp_path / "model", *SHORT)
+    assert all(weight.isfinite().all() for weight in tensors(tmp_path, "best").values())
+
+
+@pytest.mark.parametrize("recipe", sorted(toy.RECIPES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_recipe_runs(other_data, tmp_path, recipe):
+    sizes = ("-word_vec_size", 8, "-hidden_size", 8, "-tgt_seq_length_trunc", 6)
+    toy.train(other_data, tmp_path / "model", *SHORT, *sizes, "-config", recipe)
+    assert (tmp_path / "model_step_27.safetensors").exists()
+
+
+def test_an_answer_that_is_only_in_a_candidate_is_learnt_with_candidates_alone(tmp_path):
+    rng = random.Random(0)
+    answers = {f"code {n // 100} {n // 10 % 10} {n % 10}": rng.choice(toy.THINGS) for n in range(1000)}
+    pairs = [(message, f"the answer is {answer} .") for message, answer in answers.items()]
+    corpus = toy.write_tsv(tmp_path / "pairs.tsv", pairs)
+    data = toy.prepare(corpus, tmp_path / "data", "--tokenizer", "word", "--ranker-steps", 0)
+    for split in ("train", "valid", "test"):
+        messages = toy.lines(data / f"{split}.src")
+        hints = [[Candidate(f"is {answers[m]}"), Candidate("code code")] for m in messages]
+        shuffled = [rng.sample(found, 2) for found in hints]
+        write_candidates(data / f"{split}.candidates.jsonl", messages, shuffled)
+
+    def accuracy(name, *lookup):
+        options = ("-train_steps", 400, "-valid_steps", 400, "-reat_generator_candidates", bool(lookup))
+        phases = ("-reat_discriminator_steps", 0, "-reat_adversarial_rounds", 0)
+        model = toy.train(data, tmp_path / name, *options, *phases)
+        replies = toy.translate(model, tmp_path, messages, *lookup)
+        return sum(r == f"the answer is {answers[m]}." for m, r in zip(messages, replies, strict=True)) / 50
+
+    assert accuracy("with", "-reat_candidates", data / "test.candidates.jsonl") > 0.95
+    assert accuracy("without") < 0.3

@@ -1,0 +1,96 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import toy
+
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.workflows import prepare
+
+
+def contents(folder):
+    """Lucene gives each index a random id, so its files and their digest are left out."""
+    paths = [p for p in folder.rglob("*") if p.is_file() and "lucene" not in p.parts]
+    return {p.relative_to(folder): p.read_bytes() for p in paths if p.name != "manifest.json"}
+
+
+def test_the_folder_holds_what_the_docs_list(data):
+    assert {path.name for path in data.iterdir()} == PreparedFolder.open(data).file_names
+    for split in ("train", "valid", "test"):
+        messages = toy.lines(data / f"{split}.src")
+        records = [json.loads(line) for line in toy.lines(data / f"{split}.candidates.jsonl")]
+        assert len(messages) == len(toy.lines(data / f"{split}.tgt"))
+        assert [record["message"] for record in records] == list(dict.fromkeys(messages))
+        assert list(records[0]["candidates"][0]) == ["response", "matched_message", "score"]
+
+
+def test_the_ranker_learns_what_bm25_cannot_see(tmp_path, capsys):
+    """A response shares no word with its message."""
+    pairs = [
+        (f"{people} ask {n} about {thing}", f"see shelf s{shelf} for it")
+        for shelf, thing in enumerate(toy.THINGS)
+        for people in toy.PEOPLE
+        for n in range(20)
+    ]
+    data = toy.prepare(toy.write_tsv(tmp_path / "pairs", pairs), tmp_path / "data", "--ranker-steps", 100)
+    recall = PreparedFolder.open(data).manifest["recall_at_1_of_10"]
+    assert recall["ranker"] > 0.9
+    assert recall["bm25"] == pytest.approx(0.1)
+    assert "BM25 0.100" in capsys.readouterr().out
+
+
+def test_shards_and_a_stopped_run_give_the_same_files(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(prepare, "MESSAGES_IN_A_PART", 40)
+    source = corpus / "train.tsv"
+    whole = toy.prepare(source, tmp_path / "whole")
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="No space"):
+        patch.setattr(prepare, "save_ranker", lambda *_: Path("/dev/full").write_text("x"))
+        toy.prepare(source, tmp_path / "shared")
+    monkeypatch.setattr(prepare, "train_embeddings", None)  # A finished stage must not run again.
+    for shard in ("2/2", "1/2"):
+        assert not toy.prepare(source, tmp_path / "shared", "--shard", shard).exists()
+    monkeypatch.setattr(prepare, "write_candidates", None)
+    assert contents(toy.prepare(source, tmp_path / "shared")) == contents(whole)
+
+
+def test_aligned_files_give_the_pairs_of_the_tsv(data, tmp_path):
+    options = ["--responses", data / "train.tgt"]
+    for split in ("valid", "test"):
+        options += [f"--{split}", data / f"{split}.src", f"--{split}-responses", data / f"{split}.tgt"]
+    assert contents(toy.prepare(data / "train.src", tmp_path / "data", *options)) == contents(data)
+
+
+def test_nothing_is_replaced_unasked(corpus, data, tmp_path):
+    out = shutil.copytree(data, tmp_path / "data")
+    with pytest.raises(SystemExit, match="give --overwrite"):
+        toy.prepare(corpus / "train.tsv", out)
+    (out / "notes.txt").write_text("mine")
+    with pytest.raises(SystemExit, match="such as notes.txt"):
+        toy.prepare(corpus / "train.tsv", out, "--overwrite")
+    (out / "notes.txt").unlink()
+    assert contents(out) == contents(data)
+    toy.prepare(corpus / "train.tsv", out, "--overwrite", "--candidates", 3)
+    assert len(json.loads(toy.lines(out / "test.candidates.jsonl")[0])["candidates"]) == 3
+
+
+def test_the_smallest_corpus_trains_and_replies(tmp_path):
+    data = toy.prepare(toy.write_tsv(tmp_path / "pairs", toy.UNUSUAL_PAIRS[:4]), tmp_path / "data")
+    assert all(toy.translate(toy.train(data, tmp_path / "model"), tmp_path, ["😞", "hello"]))
+
+
+def test_the_script_reports_bad_input_in_one_line(tmp_path):
+    script = Path(__file__).parents[2] / "tools" / "build_index.sh"
+    environment = {"PATH": f"{toy.BIN}:/usr/bin:/bin"}
+    result = subprocess.run([script, "absent.tsv"], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (1, "error: absent.tsv: No such file or directory\n")
+    assert not list(tmp_path.iterdir())
+
+
+def test_recipes_are_copied_without_replacing_edits(tmp_path):
+    (tmp_path / "tiny.yaml").write_text("mine")
+    toy.reat("recipes", tmp_path)
+    assert (tmp_path / "tiny.yaml").read_text() == "mine"
+    assert (tmp_path / "reat.yaml").read_bytes() == (toy.RECIPES / "reat.yaml").read_bytes()
