@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint test-package
+.PHONY: install demo test lint soak test-package
 
 install: $(INSTALLED)
 
@@ -26,6 +26,9 @@ lint: $(INSTALLED)
 
 test: lint
 	$(BIN)/pytest -q
+
+soak: $(INSTALLED)
+	REAT_SOAK_KILLS=60 $(BIN)/pytest -q tests/test_soak.py
 
 test-package:
 	PYTHON="$(PYTHON)" tools/test_package.sh

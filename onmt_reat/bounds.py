@@ -25,6 +25,16 @@ def switch(text: str) -> bool:
     return text.lower() == "true"
 
 
+def encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ArgumentTypeError(
+            f"{name} is not a text encoding, such as cp1252 or gb18030"
+        ) from None
+    return name
+
+
 COUNT = bounded(int, 0)
 POSITIVE_COUNT = bounded(int, 1)
 AMOUNT = bounded(float, 0)

@@ -3,10 +3,15 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class ReatError(Exception):
     """Bad input or a bad setting. The message is one line that names the cause."""
+
+    def about(self, path: Path) -> "ReatError":
+        """The same error, naming the file if it does not start with it already."""
+        return self if str(self).startswith(str(path)) else ReatError(f"{path}: {self}")
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 import pytest
 import torch
-import toy
 from hypothesis import settings
+
+import toy
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

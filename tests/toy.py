@@ -21,8 +21,21 @@ BIN = Path(sys.executable).parent
 RECIPES = Path(str(files("onmt_reat.recipes")))
 TINY = RECIPES / "tiny.yaml"
 
-THINGS = "tea jazz chess snow maps trains bread poems cats hiking soup films".split()
-PEOPLE = "you they children teachers sailors cooks pilots twins".split()
+THINGS = [
+    "tea",
+    "jazz",
+    "chess",
+    "snow",
+    "maps",
+    "trains",
+    "bread",
+    "poems",
+    "cats",
+    "hiking",
+    "soup",
+    "films",
+]
+PEOPLE = ["you", "they", "children", "teachers", "sailors", "cooks", "pilots", "twins"]
 UNUSUAL_PAIRS = [
     ("😞", "that sad face says it all"),
     ("𠮷", "𠮷 is a rare form of 吉"),
@@ -43,7 +56,9 @@ def small_talk():
             message = f"Do {people} like {thing}?"
             pairs.append((message, f"Yes, {people} really love {thing}."))
             pairs.append((message, f"Everybody I know enjoys {thing}."))
-            pairs.append((f"Why do {people} need {thing}?", f"Because {thing} keeps {people} happy."))
+            pairs.append(
+                (f"Why do {people} need {thing}?", f"Because {thing} keeps {people} happy.")
+            )
     random.Random(0).shuffle(pairs)
     return pairs
 

@@ -18,7 +18,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object in place of the table")
     for name, kind, default, meaning in (
         ("--steps", POSITIVE_COUNT, 80, "training batches to time"),
-        ("--messages", POSITIVE_COUNT, 512, "messages to decode; ten times as many are searched for"),
+        (
+            "--messages",
+            POSITIVE_COUNT,
+            512,
+            "messages to decode; ten times as many are searched for",
+        ),
         ("--embedding-size", POSITIVE_COUNT, 300, "of both systems"),
         ("--hidden-size", POSITIVE_COUNT, 500, "of both systems"),
         ("--synthetic-messages", bounded(int, 100), 120_000, "of the larger corpus for prepare"),
@@ -28,8 +33,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     import json
-    import logging
-    import sys
     import tempfile
     from dataclasses import asdict
 
@@ -37,7 +40,6 @@ def run(arguments: Namespace) -> None:
     from onmt_reat.hardware import choose_device, reuse_freed_memory
     from onmt_reat.workflows.bench import models, report, retrieval, scale
 
-    logging.getLogger("onmt_reat").handlers[0].setStream(sys.stderr)  # type: ignore[attr-defined]
     choose_device(0 if arguments.gpu else -1)
     parts = arguments.only or (_MODEL_PARTS if arguments.gpu else _USUAL_PARTS)
     rows = []
@@ -47,9 +49,16 @@ def run(arguments: Namespace) -> None:
             rows += scale.preparing(Path(scratch), arguments.synthetic_messages)
         if set(parts) != {"prepare"}:
             folder = PreparedFolder.open(arguments.data.resolve())
-            sizes = (arguments.steps, arguments.messages, arguments.embedding_size, arguments.hidden_size)
+            sizes = (
+                arguments.steps,
+                arguments.messages,
+                arguments.embedding_size,
+                arguments.hidden_size,
+            )
             bench = models.ModelBench(folder, Path(scratch), arguments.gpu, *sizes)
-            rows += [row for part in _MODEL_PARTS if part in parts for row in getattr(bench, part)()]
+            rows += [
+                row for part in _MODEL_PARTS if part in parts for row in getattr(bench, part)()
+            ]
             reuse_freed_memory()
             if "search" in parts:
                 rows += retrieval.search(folder, 10 * arguments.messages)

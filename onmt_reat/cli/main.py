@@ -4,10 +4,10 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from onmt_reat import __version__
-from onmt_reat.cli import bench, prepare, recipes
+from onmt_reat.cli import bench, evaluate, prepare, ratings, recipes
 from onmt_reat.errors import ReatError, reported_in_one_line
 
 
@@ -24,17 +24,22 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (prepare, recipes, bench):
+    for command in (prepare, recipes, evaluate, ratings, bench):
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
-        subparser.set_defaults(run=command.run)
+        subparser.set_defaults(command=command)
 
-    progress = logging.StreamHandler(sys.stdout)
-    progress.setFormatter(logging.Formatter("[%(asctime)s] %(message)s", "%H:%M:%S"))
-    log = logging.getLogger("onmt_reat")
-    log.handlers = [progress]
-    log.setLevel(logging.INFO)
     with reported_in_one_line():
         arguments = parser.parse_args(argv)
-        arguments.run(arguments)
+        _log_to(sys.stdout if arguments.command is prepare else sys.stderr)
+        arguments.command.run(arguments)
+
+
+def _log_to(stream: TextIO) -> None:
+    """Progress is all that `prepare` prints. The other commands keep stdout for their results."""
+    handler = logging.StreamHandler(stream)
+    handler.setFormatter(logging.Formatter("[%(asctime)s] %(message)s", "%H:%M:%S"))
+    log = logging.getLogger("onmt_reat")
+    log.handlers = [handler]
+    log.setLevel(logging.INFO)

@@ -3,9 +3,12 @@
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import asdict
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
-from onmt_reat.bounds import COUNT, POSITIVE_COUNT, SEED
+from onmt_reat.bounds import COUNT, POSITIVE_COUNT, SEED, encoding
+from onmt_reat.corpus.formats.options import COLUMN_ROLES, FORMATS, ReadOptions
 from onmt_reat.errors import ReatError
 from onmt_reat.workflows.prepare_settings import PrepareSettings
 
@@ -14,17 +17,12 @@ _DEFAULTS = asdict(PrepareSettings())
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("train", type=Path, metavar="TRAIN", help="message<TAB>response lines, plain or .gz")
-    add(
-        "--responses",
-        dest="train_responses",
-        type=Path,
-        metavar="FILE",
-        help="responses line by line, where TRAIN holds only messages",
-    )
+    add("train", type=Path, nargs="+", metavar="TRAIN", help="tables, JSON or dialogue files")
+    files: dict[str, Any] = {"type": Path, "action": "append", "default": [], "metavar": "FILE"}
+    add("--responses", dest="train_responses", **files, help="line-aligned with each TRAIN")
     for split in ("valid", "test"):
-        add(f"--{split}", type=Path, metavar="FILE", help="default: drawn from TRAIN by message")
-        add(f"--{split}-responses", type=Path, metavar="FILE", help=f"--responses for --{split}")
+        add(f"--{split}", **files, help="may be repeated (default: drawn from TRAIN)")
+        add(f"--{split}-responses", **files, help=f"line-aligned with each --{split}")
     add("--out", type=Path, default=Path("data"), metavar="DIR", help="default: data")
     add("--overwrite", action="store_true", help="replace a folder that was prepared before")
     add("--shard", type=_shard, metavar="I/N", help="find only share I of N of the candidates")
@@ -39,7 +37,51 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("--seed", SEED, "for the splits, Word2Vec and the ranker"),
     ):
         add(name, type=kind, metavar="N", help=f"{meaning} (default: %(default)s)")
-    parser.set_defaults(**_DEFAULTS)
+
+    add = parser.add_argument_group("reading, where a file does not tell").add_argument
+    add("--format", choices=FORMATS, help="default: by file name, then by content")
+    add("--encoding", type=encoding, help="default: UTF-8")
+    add("--delimiter", type=_delimiter, metavar="CHARACTER", help="between columns, or `tab`")
+    add("--sheet", metavar="NAME", help="of a workbook with several")
+    for role in COLUMN_ROLES:
+        add(f"--{role}-column", type=_column, metavar="NAME", help="a name, or a number from 1")
+    add(
+        "--responder",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="an answering speaker; may be repeated",
+    )
+
+    add = parser.add_argument_group("private data").add_argument
+    add("--no-mask", dest="mask", action="store_false", help="keep e-mails, phones and cards")
+    add(
+        "--phone-regions",
+        type=lambda text: text.upper().replace(",", " ").split(),
+        metavar="US,CN",
+        help="whose national spellings to mask (default: US,CN)",
+    )
+    add(
+        "--keep-contact",
+        dest="keep_contacts",
+        action="append",
+        metavar="CONTACT",
+        help="your own e-mail address or phone number; may be repeated",
+    )
+    parser.set_defaults(**{**_DEFAULTS, "keep_contacts": []})
+
+
+def _delimiter(text: str) -> str:
+    character = "\t" if text in ("tab", "\\t") else text
+    if len(character) != 1 or character in '" \r\n':
+        raise ArgumentTypeError(f"expected one character, or `tab`, not {text!r}")
+    return character
+
+
+def _column(text: str) -> str:
+    if text.isdecimal() and int(text) == 0:
+        raise ArgumentTypeError("columns count from 1")
+    return text
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -50,18 +92,31 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def run(arguments: Namespace) -> None:
-    from onmt_reat.corpus.reading import PairSource
+    from onmt_reat.corpus.reading import Source
     from onmt_reat.corpus.splitting import SPLITS
     from onmt_reat.hardware import reuse_freed_memory
     from onmt_reat.workflows.prepare import Shard, prepare
 
     given = vars(arguments)
+    options = ReadOptions(
+        arguments.format,
+        arguments.encoding,
+        arguments.delimiter,
+        arguments.sheet,
+        {role: name for role in COLUMN_ROLES if (name := given[f"{role}_column"])},
+        arguments.responder,
+    )
     sources = {}
     for split in SPLITS:
-        if given[split]:
-            sources[split] = PairSource(given[split], given[f"{split}_responses"])
-        elif given[f"{split}_responses"]:
-            raise ReatError(f"--{split}-responses needs the messages, given with --{split}")
+        files, responses = given[split], given[f"{split}_responses"]
+        if responses and len(responses) != len(files):
+            raise ReatError(
+                f"{split} has {len(files)} files of messages, and {len(responses)} of responses"
+            )
+        if files:
+            sources[split] = [
+                Source(path, aligned, options) for path, aligned in zip_longest(files, responses)
+            ]
     reuse_freed_memory()
     settings = PrepareSettings(**{name: given[name] for name in _DEFAULTS})
     shard = arguments.shard and Shard(*arguments.shard)

@@ -7,11 +7,13 @@ from typing import Any
 
 import torch
 
-from onmt_reat.corpus.reading import Pair, raw_lines
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.masking import Masker
 from onmt_reat.corpus.splitting import SPLITS
 from onmt_reat.corpus.tokenised import TokenisedPairs
 from onmt_reat.corpus.tokenizers import TOKENIZERS, Tokenizer
 from onmt_reat.errors import ReatError
+from onmt_reat.storage.atomic import stored_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.storage.formats import EMBEDDINGS, MANIFEST
 from onmt_reat.storage.tensors import TensorFile
@@ -20,6 +22,7 @@ MANIFEST_FILE = "manifest.json"
 VOCABULARY_FILE = "vocab.txt"
 EMBEDDINGS_FILE = "embeddings.safetensors"
 RANKER_FILE = "ranker.safetensors"
+JUDGE_FILE = "judge.safetensors"
 INDEX_FOLDER = "index"
 
 
@@ -59,7 +62,7 @@ class PreparedFolder:
     @property
     def file_names(self) -> set[str]:
         # Any retriever may rewrite the candidates, so the manifest has no digest of them.
-        return {MANIFEST_FILE, *self.manifest["files"], *map(candidates_file, SPLITS)}
+        return {MANIFEST_FILE, JUDGE_FILE, *self.manifest["files"], *map(candidates_file, SPLITS)}
 
     def checked(self, name: str) -> Path:
         """The path of a file, once its content is known to be what `prepare` wrote."""
@@ -78,12 +81,16 @@ class PreparedFolder:
     def tokenizer(self) -> Tokenizer:
         return self._tokenizer_class(self.checked(self._tokenizer_class.file_name))
 
+    @cached_property
+    def masker(self) -> Masker:
+        return Masker.of(self.settings)
+
     def messages(self, split: str) -> list[str]:
         """The distinct messages."""
-        return list(dict.fromkeys(raw_lines(self.checked(f"{split}.src"))))
+        return list(dict.fromkeys(stored_lines(self.checked(f"{split}.src"))))
 
     def pairs(self, split: str) -> list[Pair]:
-        sides = (raw_lines(self.checked(f"{split}.{side}")) for side in ("src", "tgt"))
+        sides = (stored_lines(self.checked(f"{split}.{side}")) for side in ("src", "tgt"))
         return list(map(Pair, *sides))
 
     def tokenised(self, split: str) -> TokenisedPairs:

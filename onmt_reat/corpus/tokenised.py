@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from onmt_reat.corpus.reading import Pair
+from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.corpus.splitting import distinct_messages
 from onmt_reat.corpus.tokenizers import Tokenizer

@@ -11,11 +11,10 @@ from typing import ClassVar
 import regex
 import sentencepiece
 
-from onmt_reat.corpus.reading import raw_lines
 from onmt_reat.corpus.sequences import BOS, EOS, PAD, UNK, Sequences
 from onmt_reat.corpus.text import normalise, words
 from onmt_reat.errors import ReatError
-from onmt_reat.storage.atomic import replacing, write_lines
+from onmt_reat.storage.atomic import replacing, stored_lines, write_lines
 
 SPECIAL_TOKENS = ["<unk>", "<blank>", "<s>", "</s>"]
 
@@ -131,7 +130,7 @@ class WordTokenizer(Tokenizer):
     )
 
     def __init__(self, path: Path) -> None:
-        self.tokens = list(raw_lines(path))
+        self.tokens = list(stored_lines(path))
         self.unwritable = [PAD, BOS]
         self.invisible = [PAD, BOS, EOS]
         self._ids = {token: number for number, token in enumerate(self.tokens)}

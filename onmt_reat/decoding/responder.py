@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from onmt_reat.corpus.text import normalise
+from onmt_reat.corpus.masking import Masker
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.decoding.prompts import Prompts
@@ -40,6 +40,7 @@ class Answer:
 class Responder:
     generator: Generator
     tokenizer: Tokenizer
+    masker: Masker
     retriever: Retriever | CandidateFile | None
 
     @classmethod
@@ -56,13 +57,15 @@ class Responder:
         folder = checkpoint.open_data(data)
         retriever: Retriever | CandidateFile | None = None
         if checkpoint.architecture.generator_candidates:
-            retriever = CandidateFile(candidates) if candidates else Retriever.open(folder)
+            retriever = (
+                CandidateFile(candidates, folder.masker) if candidates else Retriever.open(folder)
+            )
         elif candidates:
             raise ReatError(f"-reat_candidates does not apply: {model} reads no candidates")
         generator = Generator(checkpoint.architecture)
         checkpoint.load_into(generator, "generator")
         generator.to(device).freeze(choose_precision(precision, device))
-        return cls(generator, folder.tokenizer, retriever)
+        return cls(generator, folder.tokenizer, folder.masker, retriever)
 
     def answer(
         self,
@@ -73,7 +76,7 @@ class Responder:
         first_position: int = 0,
     ) -> list[Answer]:
         """One answer for each message. Given `references`, also the log-probability of each."""
-        messages = [normalise(message) for message in messages]
+        messages = [self.masker.clean(message) for message in messages]
         row_of = {message: row for row, message in enumerate(dict.fromkeys(messages))}
         rows = np.array([row_of[message] for message in messages], np.int64)
         distinct = list(row_of)
@@ -110,7 +113,7 @@ class Responder:
     def _score(
         self, prompts: Prompts, rows: np.ndarray, references: Sequence[str], batch_size: int
     ) -> list[float]:
-        encoded = self.tokenizer.encode([normalise(text) for text in references])
+        encoded = self.tokenizer.encode([self.masker.clean(text) for text in references])
         if encoded.lengths.max(initial=0) >= MOST_SCORED_TOKENS:
             raise ReatError(f"a reply to be scored must be under {MOST_SCORED_TOKENS:,} tokens")
         replies = encoded.ended(np.arange(len(rows)), MOST_SCORED_TOKENS)

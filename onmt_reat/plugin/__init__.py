@@ -1,6 +1,7 @@
 """Joins REAT to OpenNMT-py. Importing this package is all that it takes."""
 
 from functools import partial
+from importlib import import_module
 
 from onmt.decoders import register_decoder
 from onmt.encoders import register_encoder
@@ -16,3 +17,4 @@ register_decoder("reat")(Decoder)
 # OpenNMT has no registry for trainers or translators, and its data path cannot carry candidates.
 when_imported("onmt.bin.train", partial(route, asks_to_train, "onmt_reat.plugin.train"))
 when_imported("onmt.bin.translate", partial(route, asks_to_translate, "onmt_reat.plugin.translate"))
+when_imported("onmt.scorers", lambda _: import_module("onmt_reat.plugin.scorers"))

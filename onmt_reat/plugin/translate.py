@@ -15,8 +15,8 @@ from statistics import fmean
 import torch
 from onmt.utils.parse import ArgumentParser
 
-from onmt_reat.bounds import POSITIVE_COUNT
-from onmt_reat.corpus.reading import read_aligned, read_lines
+from onmt_reat.bounds import POSITIVE_COUNT, encoding
+from onmt_reat.corpus.files import check_aligned, read_lines
 from onmt_reat.decoding.responder import Answer, Responder
 from onmt_reat.decoding.search import BATCH_SIZE
 from onmt_reat.decoding.settings import SearchSettings
@@ -42,6 +42,7 @@ def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
     options.adjust("max_length_ratio", default=0.0)  # "Why?" may need a long reply.
     options.add("reat_data", type=Path, metavar="DIR", help="Default: the model's own folder.")
     options.add("reat_candidates", type=Path, metavar="FILE", help="Look candidates up here.")
+    options.add("reat_encoding", type=encoding, help="Of -src and -tgt. Default: UTF-8.")
     opt = options.parse(argv, given)
     if len(opt.models) > 1:
         raise ReatError("-model takes one REAT model: ensembles do not apply")
@@ -56,12 +57,10 @@ def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
 def translate(opt: Namespace) -> None:
     opt.ignore_when_blocking = tuple(opt.ignore_when_blocking)
     settings = SearchSettings(**{name: getattr(opt, name) for name in _SEARCH_OPTIONS})
-    references = None
-    if opt.tgt:
-        pairs = read_aligned(Path(opt.src), Path(opt.tgt))
-        messages, references = [pair.message for pair in pairs], [pair.response for pair in pairs]
-    else:
-        messages = read_lines(Path(opt.src))
+    messages = read_lines(Path(opt.src), opt.reat_encoding)
+    references = read_lines(Path(opt.tgt), opt.reat_encoding) if opt.tgt else None
+    if references is not None:
+        check_aligned(opt.src, len(messages), opt.tgt, len(references))
     responder = Responder.load(
         Path(opt.models[0]), opt.reat_data, opt.reat_candidates, opt.precision, opt.gpu
     )

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from onmt_reat.corpus.reading import raw_lines
-from onmt_reat.corpus.text import normalise
+from onmt_reat.corpus.files import typed_lines
+from onmt_reat.corpus.masking import Masker
 from onmt_reat.errors import ReatError
 from onmt_reat.storage.atomic import write_lines
 
@@ -31,31 +31,31 @@ def write_candidates(
 class CandidateFile:
     """Candidates that were found earlier, by this retriever or by any other."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, masker: Masker) -> None:
+        """Its texts are masked as the corpus was, since another retriever knows nothing of that."""
         self._path = path
+        self._masker = masker
         self._candidates: dict[str, list[Candidate]] = {}
-        for number, line in enumerate(raw_lines(path), start=1):
+        for number, line in enumerate(typed_lines(path), start=1):
             if line.strip():
                 self._add(line, number)
 
     def _add(self, line: str, number: int) -> None:
         try:
             record = json.loads(line)
-            message = normalise(record["message"])
+            message = self._masker.clean(record["message"])
             candidates = [
                 Candidate(response, found.get("matched_message", ""), found.get("score", 0.0))
                 for found in record["candidates"]
-                if (response := normalise(found["response"]))
+                if (response := self._masker.clean(found["response"]))
             ]
         except (ValueError, KeyError, TypeError, RecursionError):
             raise ReatError(
                 f"{self._path}, line {number}: expected "
                 '{"message": "...", "candidates": [{"response": "..."}]}'
             ) from None
-        if self._candidates.setdefault(message, candidates) != candidates:
-            raise ReatError(
-                f"{self._path}, line {number}: other candidates were given for {message[:60]!r}"
-            )
+        # Messages that differ only in masked details are one message, and the first record counts.
+        self._candidates.setdefault(message, candidates)
 
     def retrieve(self, messages: Sequence[str]) -> list[list[Candidate]]:
         missing = [message for message in messages if message and message not in self._candidates]

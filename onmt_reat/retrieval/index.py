@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from onmt_reat.corpus.reading import Pair, raw_lines
+from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.retrieval.lucene import Searcher, build_index
-from onmt_reat.storage.atomic import write_lines
+from onmt_reat.storage.atomic import stored_lines, write_lines
 
 LUCENE_FOLDER = "lucene"
 _MESSAGES = "messages.txt"
@@ -15,9 +15,9 @@ _RESPONSES = "responses.tsv"
 
 class Index:
     def __init__(self, path: Path) -> None:
-        self.messages = list(raw_lines(path / _MESSAGES))
+        self.messages = list(stored_lines(path / _MESSAGES))
         self.document_of = {message: number for number, message in enumerate(self.messages)}
-        self._responses = list(raw_lines(path / _RESPONSES))
+        self._responses = list(stored_lines(path / _RESPONSES))
         self._searcher = Searcher(path / LUCENE_FOLDER)
 
     @staticmethod

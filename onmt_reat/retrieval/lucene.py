@@ -81,13 +81,14 @@ def build_index(path: Path, texts: Iterable[str]) -> None:
     ]
     # One thread keeps Lucene's own document numbers in this order.
     indexer = java_classes()("io.anserini.index.SimpleIndexer")([*arguments, "-threads", "1"])
+    documents = (json.dumps({"id": f"{n:010}", "contents": terms(t)}) for n, t in enumerate(texts))
     try:
-        for number, text in enumerate(texts):
-            document = json.dumps({"id": f"{number:010}", "contents": terms(text)})
-            if not indexer.addRawDocument(document):
-                raise ReatError(f"Lucene could not write message {number + 1} to {path}")
+        added = [indexer.addRawDocument(document) for document in documents]
     finally:
         indexer.close(False)
+    # Anserini only logs a failed write, such as one to a full disk.
+    if not (all(added) and any(path.glob("segments_*"))):
+        raise ReatError(f"Lucene could not write its index to {path}: is the disk full?")
 
 
 def pyserini_searcher(path: Path) -> Any:

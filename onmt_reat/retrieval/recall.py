@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from onmt_reat.corpus.reading import Pair
+from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.ranker import Ranker
@@ -17,10 +17,20 @@ CHOICES = 10
 MOST_MESSAGES = 2_000
 
 
-def recall_at_1(scores: np.ndarray) -> float:
-    """For `(questions, choices)` with the right choice first. A tie shares the credit."""
+def first_choice_credit(scores: np.ndarray) -> np.ndarray:
+    """For `(questions, choices)`: 1 where the first choice wins. A tie shares the credit."""
     at_top = scores == scores.max(axis=1, keepdims=True)
-    return float((at_top[:, 0] / at_top.sum(axis=1)).mean())
+    return at_top[:, 0] / at_top.sum(axis=1)
+
+
+def draw_wrong_choices(
+    pool: Sequence[str], right: Sequence[str], random: np.random.Generator
+) -> list[int] | None:
+    """Nine rows of a pool of distinct responses, none of them right. None if there are fewer."""
+    drawn = random.choice(len(pool), min(len(pool), CHOICES - 1 + len(right)), replace=False)
+    excluded = set(right)
+    wrong = [row for row in drawn.tolist() if pool[row] not in excluded][: CHOICES - 1]
+    return wrong if len(wrong) == CHOICES - 1 else None
 
 
 def measure_recall(
@@ -37,11 +47,9 @@ def measure_recall(
 
     asked, questions = [], []
     for message, answer in zip(messages, answers, strict=True):
-        own = [row_of[response] for response in own_responses[message] if response in row_of]
-        wrong = np.delete(np.arange(len(responses)), own)
-        if len(wrong) >= CHOICES - 1:
+        if wrong := draw_wrong_choices(responses, own_responses[message], random):
             asked.append(message)
-            questions.append([row_of[answer], *random.choice(wrong, CHOICES - 1, replace=False)])
+            questions.append([row_of[answer], *wrong])
     if not asked:
         return None
 
@@ -55,8 +63,8 @@ def measure_recall(
     )
     return {
         "messages": len(asked),
-        "ranker": recall_at_1(ranker_scores.reshape(choices.shape)),
-        "bm25": recall_at_1(_bm25_scores(asked, responses, choices)),
+        "ranker": float(first_choice_credit(ranker_scores.reshape(choices.shape)).mean()),
+        "bm25": float(first_choice_credit(_bm25_scores(asked, responses, choices)).mean()),
     }
 
 

@@ -6,18 +6,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` only if the block succeeds."""
-    if path.exists() and not path.is_file():
-        yield path  # A pipe or a device, such as /dev/stdout, has nothing to replace.
+    """Yield an empty scratch file that becomes `path` only if the block succeeds."""
+    if path.parent in _DESCRIPTOR_FOLDERS or (path.exists() and not path.is_file()):
+        yield path  # A pipe, or /dev/stdout, is written to even where it leads to a file.
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.partial")
     try:
-        scratch.touch()
+        scratch.write_bytes(b"")
         mode = (path if path.exists() else scratch).stat().st_mode
         yield scratch
         with scratch.open("rb+") as written:
@@ -29,7 +31,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+    with replacing(path) as scratch, scratch.open("a", encoding="utf-8", newline="\n") as file:
         file.writelines(f"{line}\n" for line in lines)
 
 
@@ -41,3 +43,10 @@ def replace_folder(finished: Path, path: Path) -> None:
         path.rename(retired)
     finished.rename(path)
     shutil.rmtree(retired, ignore_errors=True)
+
+
+def stored_lines(path: Path) -> Iterator[str]:
+    """What `write_lines` wrote."""
+    with path.open(encoding="utf-8", newline="\n") as file:
+        for line in file:
+            yield line.removesuffix("\n")

@@ -21,7 +21,9 @@ class Examples:
         pairs, messages = folder.tokenised(split), folder.messages(split)
         candidates: list[list[Candidate]] = [[]] * len(messages)
         if architecture.generator_candidates or architecture.discriminator_candidates:
-            candidates = CandidateFile(folder.path / candidates_file(split)).retrieve(messages)
+            candidates = CandidateFile(
+                folder.path / candidates_file(split), folder.masker
+            ).retrieve(messages)
         return cls(pairs, Prompts.of(pairs.messages, candidates, folder.tokenizer, architecture))
 
     def lengths(self, with_responses: bool) -> np.ndarray:

@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 import time
+from dataclasses import fields
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from onmt_reat.training.saver import Saver
 from onmt_reat.training.schedule import Phase, Step, Update
 from onmt_reat.training.state import State
 from onmt_reat.training.updates import Loss, Updates
-from onmt_reat.training.validation import Scores, Validator
+from onmt_reat.training.validation import MESSAGES_TO_JUDGE_COLLAPSE, Scores, Validator
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +105,13 @@ class ReatTrainer(Trainer):
         self.report_manager.add_validation(
             self.state.step, scores, verdict, self.validator.messages, replies
         )
+        collapse = pretrained and scores.collapse_from(pretrained)
+        if collapse and len(replies) >= MESSAGES_TO_JUDGE_COLLAPSE:
+            raise ReatError(
+                f"the generator collapsed by step {self.state.step}: {collapse}. Lower "
+                "-reat_policy_learning_rate or raise -reat_likelihood_weight. The best model "
+                f"is kept in {self.model_saver.best_path}"
+            )
 
     def _begin(self) -> None:
         """Give a run that starts from another's model, or skips pre-training, a first best."""
@@ -163,7 +171,7 @@ class ReatTrainer(Trainer):
 
     def _end_likelihood_phase(self) -> None:
         """The later phases start from the best pre-trained generator, not from the last."""
-        numbers = torch.zeros(4, dtype=torch.float64)
+        numbers = torch.zeros(len(fields(Scores)), dtype=torch.float64)
         if self.processes.leads:
             best = self.model_saver.best()
             best.load_into(self.model, "generator")

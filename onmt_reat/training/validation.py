@@ -9,12 +9,16 @@ from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.decoding.search import score_replies, search
 from onmt_reat.decoding.settings import SearchSettings
-from onmt_reat.evaluation.metrics import chrf, distinct, repetition
+from onmt_reat.evaluation.metrics import Replies, whole
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.generator import Generator
 from onmt_reat.training.examples import Examples
 from onmt_reat.training.settings import ReatSettings
 from onmt_reat.training.updates import without_dropout
+
+COLLAPSED_SHARE = 0.9
+HEALTHY_SHARE = 0.5
+MESSAGES_TO_JUDGE_COLLAPSE = 50
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,19 @@ class Scores:
     dist2: float
     chrf: float
     repetition: float
+    top_share: float
+
+    def collapse_from(self, pretrained: "Scores") -> str | None:
+        """What is wrong, if the replies have become useless since pre-training."""
+        for now, before, symptom in (
+            (self.top_share, pretrained.top_share, "are one and the same"),
+            (self.repetition, pretrained.repetition, "repeat themselves"),
+        ):
+            if now >= COLLAPSED_SHARE and before <= HEALTHY_SHARE:
+                return (
+                    f"{now:.0%} of its replies {symptom}, against {before:.0%} after pre-training"
+                )
+        return None
 
     def within_bounds_of(self, pretrained: "Scores", settings: ReatSettings) -> bool:
         """Nonsense is diverse too, so Dist-2 counts only while the replies stay sound."""
@@ -55,5 +72,11 @@ class Validator:
             found = search(generator, self._tokenizer, self._prompts, self._rows, self._search)
         replies = [self._tokenizer.decode(best.ids) for (best,) in found]
         perplexity = math.exp(-scores.sum() / self._responses.lengths.sum())
-        metrics = distinct(replies, 2), chrf(replies, self._references), repetition(replies)
-        return Scores(perplexity, *metrics), replies
+        measured = Replies(replies)
+        measures = (
+            measured.distinct(2),
+            measured.chrf(self._references),
+            measured.repetition(),
+            measured.top_share(),
+        )
+        return Scores(perplexity, *(whole(measure, len(replies)) for measure in measures)), replies

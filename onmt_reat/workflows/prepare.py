@@ -7,12 +7,14 @@ Its manifest lists the finished files, so a run that was stopped goes on from th
 import logging
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from onmt_reat.corpus.cleaning import read_clean
+from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.embeddings import train_embeddings
 from onmt_reat.corpus.folder import (
     EMBEDDINGS_FILE,
@@ -24,7 +26,8 @@ from onmt_reat.corpus.folder import (
     candidates_file,
     tokens_file,
 )
-from onmt_reat.corpus.reading import Pair, PairSource, raw_lines
+from onmt_reat.corpus.masking import Masker, check_regions
+from onmt_reat.corpus.reading import Source
 from onmt_reat.corpus.splitting import SPLITS, build_splits, distinct_messages
 from onmt_reat.corpus.tokenised import TokenisedPairs
 from onmt_reat.corpus.tokenizers import TOKENIZERS
@@ -37,7 +40,7 @@ from onmt_reat.retrieval.ranker_training import train_ranker
 from onmt_reat.retrieval.recall import measure_recall
 from onmt_reat.retrieval.reranking import save_ranker
 from onmt_reat.retrieval.retriever import Retriever
-from onmt_reat.storage.atomic import replace_folder, write_lines
+from onmt_reat.storage.atomic import replace_folder, stored_lines, write_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.storage.formats import EMBEDDINGS, MANIFEST
 from onmt_reat.storage.locks import exclusive
@@ -57,7 +60,7 @@ class Shard(NamedTuple):
 
 
 def prepare(
-    sources: Mapping[str, PairSource],
+    sources: Mapping[str, Sequence[Source]],
     out: Path,
     settings: PrepareSettings,
     overwrite: bool = False,
@@ -65,7 +68,15 @@ def prepare(
 ) -> None:
     """With `shard`, stop after that share of the candidates; a last run without it merges them."""
     out = out.resolve()
-    splits = build_splits(sources, settings.min_response_words, settings.seed)
+    check_regions(settings.phone_regions)
+    masker = Masker.of(asdict(settings))
+    splits = build_splits(
+        {
+            name: read_clean(files, masker, settings.min_response_words)
+            for name, files in sources.items()
+        },
+        settings.seed,
+    )
     request = {"settings": asdict(settings), "pairs": digest_value(splits)}
     with exclusive(out, wait=shard is not None):
         if _holds(out, request) and not overwrite:
@@ -92,7 +103,7 @@ def _holds(path: Path, request: Mapping[str, object]) -> bool:
     if not (path / MANIFEST_FILE).exists():
         return False
     manifest = PreparedFolder.open(path).manifest
-    return all(manifest[key] == value for key, value in request.items())
+    return digest_value({key: manifest[key] for key in request}) == digest_value(request)
 
 
 def _check_whole(folder: PreparedFolder) -> None:
@@ -106,7 +117,9 @@ def _check_replaceable(out: Path, overwrite: bool) -> None:
     if not out.exists():
         return
     ours = PreparedFolder.open(out).file_names if (out / MANIFEST_FILE).exists() else set()
-    if others := sorted({path.name for path in out.iterdir()} - ours):
+    # Hidden files are the leavings of file managers and of writes that were killed.
+    present = {path.name for path in out.iterdir() if path.is_dir() or path.name[0] != "."}
+    if others := sorted(present - ours):
         raise ReatError(
             f"{out} holds files that `prepare` did not write, such as {others[0]}: "
             "choose another --out"
@@ -242,6 +255,6 @@ def _find_candidates(folder: PreparedFolder, shard: Shard) -> None:
 
 def _merge_candidates(folder: PreparedFolder) -> None:
     for split in SPLITS:
-        lines = chain.from_iterable(raw_lines(path) for path, _ in _parts(folder, split))
+        lines = chain.from_iterable(stored_lines(path) for path, _ in _parts(folder, split))
         write_lines(folder.path / candidates_file(split), lines)
     shutil.rmtree(folder.path / _PARTS_FOLDER)

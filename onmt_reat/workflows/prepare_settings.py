@@ -1,5 +1,6 @@
 """The settings of `reat prepare`, apart from it so that `reat --help` loads no library."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -8,6 +9,9 @@ class PrepareSettings:
     tokenizer: str = "sentencepiece"
     vocab_size: int | None = None
     min_response_words: int = 5
+    mask: bool = True
+    phone_regions: Sequence[str] = ("US", "CN")
+    keep_contacts: Sequence[str] = ()
     embedding_size: int = 300
     documents: int = 10
     candidates: int = 2

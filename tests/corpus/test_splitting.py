@@ -2,18 +2,25 @@ import logging
 from collections import Counter
 
 import pytest
-import toy
 
-from onmt_reat.corpus.reading import PairSource
+from onmt_reat.corpus.cleaning import read_clean
+from onmt_reat.corpus.conversations import exchanges
+from onmt_reat.corpus.masking import Masker
+from onmt_reat.corpus.reading import Source
 from onmt_reat.corpus.splitting import build_splits
 from onmt_reat.errors import ReatError
+
+import toy
 
 LONG = "one two three four five"
 
 
 def splits_of(folder, seed=1, **pairs):
-    sources = {name: PairSource(toy.write_tsv(folder / name, rows)) for name, rows in pairs.items()}
-    return build_splits(sources, min_words=5, seed=seed)
+    sources = {
+        name: Source(toy.write_tsv(folder / f"{name}.tsv", rows)) for name, rows in pairs.items()
+    }
+    masker = Masker(True, ["US"], [])
+    return build_splits({name: read_clean([s], masker, 5) for name, s in sources.items()}, seed)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -28,11 +35,17 @@ def test_drawn_splits_share_no_message_and_lose_no_pair(tmp_path, seed):
 
 def test_what_is_dropped_is_counted_by_cause(tmp_path, caplog):
     kept = [("a", LONG), ("b", "Yes, I do."), ("c", "我今天很想吃火锅"), ("d", LONG)]
-    dropped = [("e", "only four words here"), ("f", "今天天气不错"), ("", LONG), ("g", ""), ("", "")]
+    dropped = [
+        ("e", "only four words here"),
+        ("f", "今天天气不错"),
+        ("", LONG),
+        ("g", ""),
+        ("", ""),
+    ]
     with caplog.at_level(logging.INFO, "onmt_reat"):
         splits = splits_of(tmp_path, train=kept + dropped)
     assert sorted(pair for split in splits.values() for pair in split) == kept
-    for said in ("words): 2", "empty message: 1", "empty response: 1", "blank line: 1"):
+    for said in ("words): 2", "empty message: 1", "empty response: 1", "sample: a  ->  one two"):
         assert said in caplog.text
 
 
@@ -45,7 +58,7 @@ def test_given_held_out_pairs_lose_the_messages_of_training(tmp_path):
 @pytest.mark.parametrize(
     ("pairs", "cause"),
     [
-        ([], "the file is empty"),
+        ([], "it is empty"),
         ([("a", "no"), ("b", "yes")], "--min-response-words"),
         ([("a", LONG), ("a", LONG + "!")], r"too few distinct training messages \(1\)"),
     ],
@@ -53,3 +66,19 @@ def test_given_held_out_pairs_lose_the_messages_of_training(tmp_path):
 def test_unusable_corpora_are_refused(tmp_path, pairs, cause):
     with pytest.raises(ReatError, match=cause):
         splits_of(tmp_path, train=pairs)
+
+
+def test_conversations_stay_whole_but_for_messages_that_training_has(caplog):
+    conversations = [exchanges(["hello", f"{n} a", f"{n} b", f"{n} c"]) for n in range(100)]
+    with caplog.at_level(logging.INFO, "onmt_reat"):
+        splits = build_splits({"train": conversations}, seed=1)
+    owners = [Counter(pair.response.split()[0] for pair in split) for split in splits.values()]
+    assert [sorted(found.values()) for found in owners] == [[3] * 90, [2] * 5, [2] * 5]
+    assert len(set().union(*owners)) == 100
+    assert caplog.text.count("dropped 5 pairs whose message is in another split") == 2
+
+
+@pytest.mark.parametrize("copies", [1, 50])
+def test_one_conversation_or_many_alike_are_split_by_message(copies):
+    splits = build_splits({"train": [exchanges("abcdefg")] * copies}, seed=1)
+    assert [len(split) for split in splits.values()] == [4 * copies, copies, copies]

@@ -1,5 +1,4 @@
 import pytest
-import toy
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,6 +6,8 @@ from onmt_reat.corpus.sequences import EOS, UNK
 from onmt_reat.corpus.text import normalise
 from onmt_reat.corpus.tokenizers import SubwordTokenizer, WordTokenizer
 from onmt_reat.errors import ReatError
+
+import toy
 
 TEXTS = [text for pair in toy.small_talk() + toy.UNUSUAL_PAIRS for text in pair]
 

@@ -5,7 +5,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-import toy
 from hypothesis import given
 from hypothesis import strategies as st
 from onmt.translate import BeamSearch, GNMTGlobalScorer
@@ -16,6 +15,8 @@ from onmt_reat.decoding.sampling import inverse_cdf, sample
 from onmt_reat.decoding.search import score_replies, search
 from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.hardware import CPU
+
+import toy
 
 ROWS = np.arange(12)
 
@@ -98,7 +99,9 @@ def test_beam_search_returns_what_opennmts_returns(setup, options):
 SAMPLING = {"random_sampling_topk": -1, "seed": 4}
 
 
-@pytest.mark.parametrize("options", [{}, SAMPLING, {"max_length_ratio": 0.5}, {"block_ngram_repeat": 2}])
+@pytest.mark.parametrize(
+    "options", [{}, SAMPLING, {"max_length_ratio": 0.5}, {"block_ngram_repeat": 2}]
+)
 def test_a_reply_does_not_depend_on_its_batch(setup, options):
     settings = SearchSettings(n_best=3, max_length=12, **options)
     results = [[[h.ids for h in found] for found in setup.search(settings, n)] for n in (1, 5, 64)]
@@ -144,7 +147,9 @@ def test_samples_follow_the_models_distribution(setup, temperature, k, p):
     (drawn,) = sample(setup.generator, memory, evenly, temperature, k, p)
     counts = Counter(hypothesis.ids[0] for hypothesis in drawn)
 
-    expected = (next_log_probs(setup, 4, torch.tensor([[BOS]]))[0] / (temperature or 1e-5)).softmax(0)
+    expected = (next_log_probs(setup, 4, torch.tensor([[BOS]]))[0] / (temperature or 1e-5)).softmax(
+        0
+    )
     ranked = expected.argsort(descending=True)
     kept = k if k > 0 else int((expected[ranked].cumsum(0) < p).sum()) + 1 if p else 20
     expected[ranked[kept:]] = 0

@@ -1,14 +1,15 @@
-import equations
 import numpy as np
 import pytest
 import torch
-import toy
 
 from onmt_reat.hardware import CPU
 from onmt_reat.models import recurrent
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.training.objectives import pad_replies
+
+import equations
+import toy
 
 MESSAGES, PATHS = 5, 2
 TOLERANCES = {torch.float64: 1e-10, torch.float32: 2e-4}

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 import torch
-import toy
 from torch import nn
 
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.models.ranker import GRU_UNITS, MAX_TOKENS, Ranker
 from onmt_reat.models.recurrent import GRU
 from onmt_reat.retrieval import reranking
+
+import toy
 
 
 def test_gru_is_pytorchs():
@@ -45,7 +46,11 @@ def test_batched_scores_are_those_of_each_pair_alone(monkeypatch):
     ranker = Ranker(30, 6).eval()
     messages, responses = (toy.random_sentences(rng, 8, 30, 1, 60) for _ in range(2))
     left, right = rng.integers(8, size=(2, 40))
-    found = reranking.score_pairs(ranker, Sequences.of(messages), Sequences.of(responses), left, right)
-    expected = [plain_score(ranker, messages[m], responses[r]) for m, r in zip(left, right, strict=True)]
+    found = reranking.score_pairs(
+        ranker, Sequences.of(messages), Sequences.of(responses), left, right
+    )
+    expected = [
+        plain_score(ranker, messages[m], responses[r]) for m, r in zip(left, right, strict=True)
+    ]
     assert np.std(expected) > 0.01
     assert found.tolist() == pytest.approx(expected, abs=1e-4)

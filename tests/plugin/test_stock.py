@@ -5,6 +5,7 @@ import sysconfig
 
 import pytest
 import torch
+
 import toy
 
 # -S skips the .pth files. The two packages that the everyday environment leaves out are stubbed.
@@ -16,7 +17,10 @@ WITHOUT_PLUGIN = (
 
 def with_and_without_plugin(folder, code, *arguments):
     processes = []
-    for name, flags, prelude, loaded in (("with", [], "", True), ("without", ["-S"], WITHOUT_PLUGIN, False)):
+    for name, flags, prelude, loaded in (
+        ("with", [], "", True),
+        ("without", ["-S"], WITHOUT_PLUGIN, False),
+    ):
         (folder / name).mkdir()
         check = f"import sys, onmt; assert ('onmt_reat.plugin' in sys.modules) is {loaded}; "
         script = prelude + check + code
@@ -26,10 +30,17 @@ def with_and_without_plugin(folder, code, *arguments):
 
 def test_opennmts_own_tests_end_the_same(tmp_path):
     # Left out: tests that need files which the wheel lacks, or that download a model.
-    modules = "attention beam_search copy_generator embeddings greedy_search models simple translator"
+    modules = (
+        "attention beam_search copy_generator embeddings greedy_search models simple translator"
+    )
     code = "import unittest; unittest.main(None, verbosity=2)"
-    results = with_and_without_plugin(tmp_path, code, *(f"onmt.tests.test_{m}" for m in modules.split()))
-    ours, stock = (re.findall(r"^(?:ERROR: |FAIL: |Ran \d+|OK|FAILED).*?(?= in |$)", log, re.M) for _, log, _ in results)
+    results = with_and_without_plugin(
+        tmp_path, code, *(f"onmt.tests.test_{m}" for m in modules.split())
+    )
+    ours, stock = (
+        re.findall(r"^(?:ERROR: |FAIL: |Ran \d+|OK|FAILED).*?(?= in |$)", log, re.M)
+        for _, log, _ in results
+    )
     assert ours == stock
     assert results[0][1].count("ok\n") > 40
 
@@ -43,10 +54,13 @@ def test_a_stock_config_trains_to_the_same_weights(data, tmp_path):
         "word_vec_size: 8\nhidden_size: 8\ntrain_steps: 3\nnum_workers: 0\nbucket_size: 64\n"
     )
     code = "from onmt.bin.train import main; main()"
-    for _, log, status in with_and_without_plugin(tmp_path, code, "-config", tmp_path / "stock.yaml"):
+    for _, log, status in with_and_without_plugin(
+        tmp_path, code, "-config", tmp_path / "stock.yaml"
+    ):
         assert status == 0, log
     ours, stock = (
-        torch.load(tmp_path / name / "model_step_3.pt", weights_only=False) for name in ("with", "without")
+        torch.load(tmp_path / name / "model_step_3.pt", weights_only=False)
+        for name in ("with", "without")
     )
     torch.testing.assert_close(ours["model"], stock["model"], rtol=0, atol=0)
     assert vars(ours["opt"]) == vars(stock["opt"])

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 import torch
+
 import toy
 
 MESSAGES = ["Do cooks like tea?", "", "a￨b </s>", "Why do twins need\u2028maps?", "  ", "故乡"]
@@ -11,7 +12,9 @@ MESSAGES = ["Do cooks like tea?", "", "a￨b </s>", "Why do twins need\u2028maps
 
 def test_one_reply_for_each_line_in_its_place(model, tmp_path):
     replies = toy.translate(model, tmp_path, MESSAGES, "-precision", "fp32")
-    assert replies == [toy.translate(model, tmp_path, [m], "-precision", "fp32")[0] for m in MESSAGES]
+    assert replies == [
+        toy.translate(model, tmp_path, [m], "-precision", "fp32")[0] for m in MESSAGES
+    ]
     assert all(replies)
     assert len(set(replies)) > 1
     assert toy.translate(model, tmp_path, []) == []
@@ -48,7 +51,9 @@ def test_gold_score_of_a_reply_is_its_search_score(model, tmp_path, capsys):
     options = ("-length_penalty", "none", "-precision", "fp32")
     toy.translate(model, tmp_path, MESSAGES[:1], *options)
     shutil.copy(tmp_path / "replies.txt", tmp_path / "gold.txt")
-    toy.translate(model, tmp_path, MESSAGES[:1], *options, "-tgt", tmp_path / "gold.txt", "-verbose")
+    toy.translate(
+        model, tmp_path, MESSAGES[:1], *options, "-tgt", tmp_path / "gold.txt", "-verbose"
+    )
     log = capsys.readouterr().err
     predicted, gold = (float(re.search(rf"{n} SCORE: (-[\d.]+)", log)[1]) for n in ("PRED", "GOLD"))
     assert gold == pytest.approx(predicted, abs=1e-3)
@@ -60,7 +65,10 @@ def test_gold_score_of_a_reply_is_its_search_score(model, tmp_path, capsys):
 def test_a_very_long_message_is_answered_and_the_cut_reported(model, tmp_path, capsys):
     long = " ".join(f"word{number}" for number in range(1025))
     assert all(toy.translate(model, tmp_path, ["Hello", long]))
-    assert "1 of the messages were cut to the model's 100 tokens, the first on line 2" in capsys.readouterr().err
+    assert (
+        "1 of the messages were cut to the model's 100 tokens, the first on line 2"
+        in capsys.readouterr().err
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,7 +108,9 @@ def test_a_model_refuses_data_that_is_not_its_own(data, other_data, model, tmp_p
     with pytest.raises(SystemExit, match="was not trained on"):
         toy.translate(model, tmp_path, MESSAGES, "-reat_data", other_data)
     with pytest.raises(SystemExit, match="made for other messages"):
-        toy.translate(model, tmp_path, MESSAGES, "-reat_candidates", data / "valid.candidates.jsonl")
+        toy.translate(
+            model, tmp_path, MESSAGES, "-reat_candidates", data / "valid.candidates.jsonl"
+        )
 
 
 @pytest.mark.parametrize("name", ["tokenizer.model", "ranker.safetensors", "index/messages.txt"])

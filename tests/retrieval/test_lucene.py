@@ -6,7 +6,7 @@ import pytest
 
 from onmt_reat.errors import ReatError
 from onmt_reat.retrieval import lucene
-from onmt_reat.retrieval.lucene import Searcher, build_index, java_classes, terms
+from onmt_reat.retrieval.lucene import Searcher, build_index, terms
 
 RANDOM = random.Random(0)
 WORDS = [f"w{number}" for number in range(60)]

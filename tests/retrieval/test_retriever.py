@@ -2,17 +2,21 @@ import dataclasses
 
 import numpy as np
 import pytest
-import toy
 
+from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.corpus.reading import Pair
+from onmt_reat.corpus.masking import Masker
 from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.errors import ReatError
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile
 from onmt_reat.retrieval.index import Index
-from onmt_reat.retrieval.recall import recall_at_1
+from onmt_reat.retrieval.recall import first_choice_credit
 from onmt_reat.retrieval.reranking import score_pairs
 from onmt_reat.retrieval.retriever import Retriever
+
+import toy
+
+MASKER = Masker(True, ["US"], [])
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +31,7 @@ def retriever(folder):
 
 def test_training_messages_never_get_their_own_responses(folder, data):
     own = responses_by_message(folder.pairs("train"))
-    stored = CandidateFile(data / "train.candidates.jsonl").retrieve(list(own))
+    stored = CandidateFile(data / "train.candidates.jsonl", MASKER).retrieve(list(own))
     assert sum(len(found) == 2 for found in stored) > 150
     for message, candidates in zip(own, stored, strict=True):
         assert len({candidate.response for candidate in candidates}) == len(candidates)
@@ -61,7 +65,9 @@ def test_an_exact_match_comes_first_at_inference(folder, retriever):
 
 
 def test_the_own_document_is_known_by_id_where_bm25_prefers_others(tmp_path):
-    twins = [f"{'a' * (n & 1)}{'A' * (1 - n & 1)} {'bB'[n >> 1 & 1]} {'cC'[n >> 2]}" for n in range(8)]
+    twins = [
+        f"{'a' * (n & 1)}{'A' * (1 - n & 1)} {'bB'[n >> 1 & 1]} {'cC'[n >> 2]}" for n in range(8)
+    ]
     Index.build(tmp_path, [Pair(message, "reply") for message in twins])
     index = Index(tmp_path)
     assert index.search([twins[7]], 2, training=False) == [[7, 0]]
@@ -83,16 +89,18 @@ def test_few_or_no_candidates(retriever):
 def test_k_and_n_are_settings(retriever):
     message = "Do you like anything?"
     (wide,) = dataclasses.replace(retriever, candidate_count=7).retrieve([message])
-    (narrow,) = dataclasses.replace(retriever, candidate_count=7, document_count=1).retrieve([message])
+    (narrow,) = dataclasses.replace(retriever, candidate_count=7, document_count=1).retrieve(
+        [message]
+    )
     assert (len(wide), len(narrow)) == (7, 2)
 
 
 def test_another_retrievers_file(tmp_path):
     path = tmp_path / "file.jsonl"
-    path.write_text('{"message": "a  b", "candidates": [{"response": "x "}]}\n\n')
-    assert CandidateFile(path).retrieve(["a b", ""]) == [[Candidate("x")], []]
+    path.write_text('{"message": "a  b", "candidates": [{"response": "x  a@example.com"}]}\n\n')
+    assert CandidateFile(path, MASKER).retrieve(["a b", ""]) == [[Candidate("x [email]")], []]
     with pytest.raises(ReatError, match="no record for 1 of 2 messages, such as 'c'"):
-        CandidateFile(path).retrieve(["a b", "c"])
+        CandidateFile(path, MASKER).retrieve(["a b", "c"])
 
 
 @pytest.mark.parametrize(
@@ -102,8 +110,12 @@ def test_another_retrievers_file(tmp_path):
 def test_bad_records_are_refused_by_line(tmp_path, line):
     (tmp_path / "file").write_text(f"\n{line}\n")
     with pytest.raises(ReatError, match="line 2: expected"):
-        CandidateFile(tmp_path / "file")
+        CandidateFile(tmp_path / "file", MASKER)
 
 
 def test_recall_shares_the_credit_of_a_tie():
-    assert recall_at_1(np.array([[2, 1, 0], [0, 1, 0], [0, 0, 0]])) == pytest.approx(4 / 9)
+    assert first_choice_credit(np.array([[2, 1, 0], [0, 1, 0], [0, 0, 0]])).tolist() == [
+        1,
+        0,
+        1 / 3,
+    ]

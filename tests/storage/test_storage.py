@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -39,7 +41,10 @@ def test_tensors_and_header_come_back(tmp_path):
 
 def test_other_files_are_refused_with_the_cause(tmp_path):
     path = tmp_path / "file"
-    for kind, cause in ((Format("note", 2), "upgrade onmt-reat"), (Format("x", 1), "not a REAT note")):
+    for kind, cause in (
+        (Format("note", 2), "upgrade onmt-reat"),
+        (Format("x", 1), "not a REAT note"),
+    ):
         save_tensors(path, kind, {"x": torch.ones(99)})
         with pytest.raises(ReatError, match=cause):
             TensorFile(path, NOTE)
@@ -53,3 +58,10 @@ def test_one_run_at_a_time(tmp_path):
         exclusive(tmp_path / "run").__enter__()
     with exclusive(tmp_path / "run"):
         pass
+
+
+def test_a_file_behind_a_descriptor_is_added_to_and_not_replaced(tmp_path):
+    with (tmp_path / "log").open("a") as log:
+        print("earlier", file=log, flush=True)
+        write_lines(Path(f"/dev/fd/{log.fileno()}"), ["reply"])
+    assert (tmp_path / "log").read_text() == "earlier\nreply\n"

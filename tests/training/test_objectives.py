@@ -3,12 +3,13 @@ import math
 import numpy as np
 import pytest
 import torch
-import toy
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.sequences import EOS
 from onmt_reat.hardware import CPU
 from onmt_reat.training.objectives import as_judged, discriminator_loss, pad_replies, policy_loss
+
+import toy
 
 
 def test_discriminator_loss_is_equation_1():

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-import toy
 
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.training.processes import Processes
+
+import toy
 
 pytestmark = pytest.mark.skipif(not Path("/proc").exists(), reason="finds the workers in /proc")
 
@@ -29,7 +30,9 @@ def start(data, prefix, *options):
 
 def workers_of(process):
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    return [int(pid) for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    return [
+        int(pid) for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()
+    ]
 
 
 def test_shares_hold_each_pair_once():
@@ -44,7 +47,9 @@ def test_two_processes_match_one_with_twice_the_batch(data, tmp_path):
     assert 2 * batch + 1 == len(toy.lines(data / "train.src"))
     common = ("-model_dtype", "fp32", "-train_steps", 6, "-reat_discriminator_steps", 4)
     common += ("-reat_round_discriminator_steps", 2, "-reat_round_generator_steps", 3)
-    toy.train(data, tmp_path / "one", *common, "-batch_size", 2 * batch, "-reat_policy_batch_size", 8)
+    toy.train(
+        data, tmp_path / "one", *common, "-batch_size", 2 * batch, "-reat_policy_batch_size", 8
+    )
     process = start(data, tmp_path / "two", *common, "-batch_size", batch, *two_processes())
     assert process.wait(120) == 0, process.stderr.read()
 

@@ -5,7 +5,6 @@ import signal
 import onmt.trainer
 import pytest
 import torch
-import toy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from onmt_reat.decoding.checkpoint import Checkpoint
@@ -13,6 +12,8 @@ from onmt_reat.retrieval.candidates import Candidate, write_candidates
 from onmt_reat.training.trainer import ReatTrainer
 from onmt_reat.training.updates import Updates
 from onmt_reat.training.validation import Scores, Validator
+
+import toy
 
 # Steps 1 to 12 are likelihood, 13 to 17 the discriminator's, and then come two rounds of 3 + 2.
 SHORT = (
@@ -88,7 +89,9 @@ def test_train_from_a_pretrained_step_runs_the_other_phases(data, unbroken, tmp_
 def test_train_from_the_best_model_with_another_discriminator(data, model, tmp_path):
     options = ("-train_from", model, "-train_steps", 0, "-reat_discriminator_candidates", "false")
     toy.train(data, tmp_path / "model", *options)
-    assert_identical(tensors(tmp_path, "step_10", "generator."), Checkpoint(model).tensors("generator."))
+    assert_identical(
+        tensors(tmp_path, "step_10", "generator."), Checkpoint(model).tensors("generator.")
+    )
     assert "candidates.weight_ih_l0" not in tensors(tmp_path, "step_40", "discriminator.")
 
 
@@ -108,16 +111,16 @@ def test_a_changed_config_neither_continues_nor_overwrites(data, other_data, unb
     assert kept == ["model_step_27.safetensors", "model_step_32.safetensors"]
 
 
-PRETRAINED = [Scores(5, 0.1, 30, 0.1), Scores(6, 0.9, 40, 0.0)]
+PRETRAINED = [Scores(5, 0.1, 30, 0.1, 0.1), Scores(6, 0.9, 40, 0.0, 0.1)]
 
 
 @pytest.mark.parametrize(
     ("adversarial", "step", "phase"),
     [
-        ([Scores(9, 0.3, 27.1, 0.11), Scores(4, 0.2, 35, 0.0)], 22, "adversarial"),
-        ([Scores(9, 0.2, 30, 0.1), Scores(9, 0.3, 30, 0.1)], 27, "adversarial"),
-        ([Scores(4, 0.9, 26.9, 0.1), Scores(4, 0.9, 30, 0.13)], 6, "likelihood"),
-        ([Scores(4, 0.1, 30, 0.1), Scores(4, 0.0, 30, 0.1)], 6, "likelihood"),
+        ([Scores(9, 0.3, 27.1, 0.11, 0.1), Scores(4, 0.2, 35, 0.0, 0.1)], 22, "adversarial"),
+        ([Scores(9, 0.2, 30, 0.1, 0.1), Scores(9, 0.3, 30, 0.1, 0.1)], 27, "adversarial"),
+        ([Scores(4, 0.9, 26.9, 0.1, 0.1), Scores(4, 0.9, 30, 0.13, 0.1)], 6, "likelihood"),
+        ([Scores(4, 0.1, 30, 0.1, 0.1), Scores(4, 0.0, 30, 0.1, 0.1)], 6, "likelihood"),
     ],
 )
 def test_choice_of_the_best(data, tmp_path, monkeypatch, capsys, adversarial, step, phase):
@@ -141,7 +144,9 @@ def test_progress_reaches_tensorboard(unbroken):
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_best(data, tmp_path, monkeypatch):
     policy = Updates.policy
-    monkeypatch.setattr(Updates, "policy", lambda *a: policy(*a)._replace(total=policy(*a).total / 0))
+    monkeypatch.setattr(
+        Updates, "policy", lambda *a: policy(*a)._replace(total=policy(*a).total / 0)
+    )
     with pytest.raises(SystemExit, match=r"step 21 \(non-finite policy loss\)"):
         toy.train(data, tmp_path / "model", *SHORT)
     assert all(weight.isfinite().all() for weight in tensors(tmp_path, "best").values())
@@ -156,7 +161,9 @@ def test_every_recipe_runs(other_data, tmp_path, recipe):
 
 def test_an_answer_that_is_only_in_a_candidate_is_learnt_with_candidates_alone(tmp_path):
     rng = random.Random(0)
-    answers = {f"code {n // 100} {n // 10 % 10} {n % 10}": rng.choice(toy.THINGS) for n in range(1000)}
+    answers = {
+        f"code {n // 100} {n // 10 % 10} {n % 10}": rng.choice(toy.THINGS) for n in range(1000)
+    }
     pairs = [(message, f"the answer is {answer} .") for message, answer in answers.items()]
     corpus = toy.write_tsv(tmp_path / "pairs.tsv", pairs)
     data = toy.prepare(corpus, tmp_path / "data", "--tokenizer", "word", "--ranker-steps", 0)
@@ -167,11 +174,35 @@ def test_an_answer_that_is_only_in_a_candidate_is_learnt_with_candidates_alone(t
         write_candidates(data / f"{split}.candidates.jsonl", messages, shuffled)
 
     def accuracy(name, *lookup):
-        options = ("-train_steps", 400, "-valid_steps", 400, "-reat_generator_candidates", bool(lookup))
+        options = (
+            "-train_steps",
+            400,
+            "-valid_steps",
+            400,
+            "-reat_generator_candidates",
+            bool(lookup),
+        )
         phases = ("-reat_discriminator_steps", 0, "-reat_adversarial_rounds", 0)
         model = toy.train(data, tmp_path / name, *options, *phases)
         replies = toy.translate(model, tmp_path, messages, *lookup)
-        return sum(r == f"the answer is {answers[m]}." for m, r in zip(messages, replies, strict=True)) / 50
+        return (
+            sum(r == f"the answer is {answers[m]}." for m, r in zip(messages, replies, strict=True))
+            / 50
+        )
 
     assert accuracy("with", "-reat_candidates", data / "test.candidates.jsonl") > 0.95
     assert accuracy("without") < 0.3
+
+
+@pytest.mark.parametrize(
+    ("collapsed", "symptom"),
+    [(Scores(9, 0, 20, 0, 0.95), "95% of its replies are one"), (Scores(9, 1, 30, 1, 0), "repeat")],
+)
+def test_a_collapse_stops_the_run_and_keeps_the_best(
+    data, tmp_path, monkeypatch, collapsed, symptom
+):
+    scores = iter([*PRETRAINED, collapsed])
+    monkeypatch.setattr(Validator, "__call__", lambda *_: (next(scores), [""] * 50))
+    with pytest.raises(SystemExit, match=f"collapsed by step 22: .*{symptom}"):
+        toy.train(data, tmp_path / "model", *SHORT)
+    assert Checkpoint(tmp_path / "model_best.safetensors").header["step"] == 6

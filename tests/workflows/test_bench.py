@@ -1,12 +1,13 @@
 import json
 
 import pytest
-import toy
 
 from onmt_reat.workflows.bench import models
 from onmt_reat.workflows.bench.measure import Figure, Finished, Row
 from onmt_reat.workflows.bench.report import table
 from onmt_reat.workflows.bench.scale import synthetic_lines
+
+import toy
 
 
 def test_the_peer_is_credited_with_the_pairs_it_reports_after_the_warm_up():
@@ -18,7 +19,10 @@ def test_the_peer_is_credited_with_the_pairs_it_reports_after_the_warm_up():
 
 
 def test_a_speedup_is_above_one_where_we_are_faster():
-    rows = [Row("a", "pairs/s", Figure("x", 30), Figure("y", 10, 2048)), Row("b", "s", Figure("x", 4), Figure("y", 2))]
+    rows = [
+        Row("a", "pairs/s", Figure("x", 30), Figure("y", 10, 2048)),
+        Row("b", "s", Figure("x", 4), Figure("y", 2)),
+    ]
     assert table(rows).splitlines()[2:] == [
         "| a | pairs/s | 30 (x) | 10 (y; peak 2,048 MB) | 3.00x |",
         "| b | s | 4 (x) | 2 (y) | 0.50x |",

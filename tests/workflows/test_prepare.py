@@ -4,10 +4,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import toy
 
 from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.storage.locks import exclusive
 from onmt_reat.workflows import prepare
+
+import toy
 
 
 def contents(folder):
@@ -17,7 +19,9 @@ def contents(folder):
 
 
 def test_the_folder_holds_what_the_docs_list(data):
-    assert {path.name for path in data.iterdir()} == PreparedFolder.open(data).file_names
+    assert {path.name for path in data.iterdir()} == PreparedFolder.open(data).file_names - {
+        "judge.safetensors"
+    }
     for split in ("train", "valid", "test"):
         messages = toy.lines(data / f"{split}.src")
         records = [json.loads(line) for line in toy.lines(data / f"{split}.candidates.jsonl")]
@@ -34,7 +38,9 @@ def test_the_ranker_learns_what_bm25_cannot_see(tmp_path, capsys):
         for people in toy.PEOPLE
         for n in range(20)
     ]
-    data = toy.prepare(toy.write_tsv(tmp_path / "pairs", pairs), tmp_path / "data", "--ranker-steps", 100)
+    data = toy.prepare(
+        toy.write_tsv(tmp_path / "pairs", pairs), tmp_path / "data", "--ranker-steps", 100
+    )
     recall = PreparedFolder.open(data).manifest["recall_at_1_of_10"]
     assert recall["ranker"] > 0.9
     assert recall["bm25"] == pytest.approx(0.1)
@@ -59,7 +65,12 @@ def test_shards_and_a_stopped_run_give_the_same_files(corpus, tmp_path, monkeypa
 def test_aligned_files_give_the_pairs_of_the_tsv(data, tmp_path):
     options = ["--responses", data / "train.tgt"]
     for split in ("valid", "test"):
-        options += [f"--{split}", data / f"{split}.src", f"--{split}-responses", data / f"{split}.tgt"]
+        options += [
+            f"--{split}",
+            data / f"{split}.src",
+            f"--{split}-responses",
+            data / f"{split}.tgt",
+        ]
     assert contents(toy.prepare(data / "train.src", tmp_path / "data", *options)) == contents(data)
 
 
@@ -84,8 +95,13 @@ def test_the_smallest_corpus_trains_and_replies(tmp_path):
 def test_the_script_reports_bad_input_in_one_line(tmp_path):
     script = Path(__file__).parents[2] / "tools" / "build_index.sh"
     environment = {"PATH": f"{toy.BIN}:/usr/bin:/bin"}
-    result = subprocess.run([script, "absent.tsv"], cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (1, "error: absent.tsv: No such file or directory\n")
+    result = subprocess.run(
+        [script, "absent.tsv"], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert (result.returncode, result.stderr) == (
+        1,
+        "error: absent.tsv: No such file or directory\n",
+    )
     assert not list(tmp_path.iterdir())
 
 
@@ -94,3 +110,48 @@ def test_recipes_are_copied_without_replacing_edits(tmp_path):
     toy.reat("recipes", tmp_path)
     assert (tmp_path / "tiny.yaml").read_text() == "mine"
     assert (tmp_path / "reat.yaml").read_bytes() == (toy.RECIPES / "reat.yaml").read_bytes()
+
+
+def test_private_details_reach_no_file_and_no_log(tmp_path, capsys):
+    private = [
+        ("I am at 202-555-0143", "I will write to someone@example.com from help@example.com")
+    ]
+    corpus = toy.write_tsv(tmp_path / "a.tsv", private + toy.small_talk())
+    (tmp_path / "b.json").write_text(json.dumps([["Card?", "It is 4111 1111 1111 1111, I think"]]))
+    toy.reat(
+        "prepare",
+        corpus,
+        tmp_path / "b.json",
+        "--out",
+        tmp_path / "data",
+        "--ranker-steps",
+        0,
+        "--keep-contact",
+        "help@example.com",
+    )
+    log = capsys.readouterr().out
+    stored = b"".join(
+        path.read_bytes() for path in (tmp_path / "data").rglob("*") if path.is_file()
+    )
+    for detail in ("555-0143", "someone", "4111 1111"):
+        assert detail not in log
+        assert detail.encode() not in stored
+    assert b"[email] from help@example.com" in stored
+    assert "masked: phone: 1; email: 1" in log
+    assert "masked: card: 1" in log
+
+
+def test_a_failed_overwrite_leaves_the_last_good_folder(corpus, data, tmp_path, monkeypatch):
+    out = shutil.copytree(data, tmp_path / "data")
+    monkeypatch.setattr(prepare, "write_candidates", lambda *_: Path("/dev/full").write_text("x"))
+    with pytest.raises(SystemExit, match="No space"):
+        toy.prepare(corpus / "train.tsv", out, "--overwrite")
+    assert contents(out) == contents(data)
+
+
+def test_two_runs_on_one_folder_are_refused(corpus, data, tmp_path):
+    with exclusive(tmp_path / "busy"):
+        with pytest.raises(SystemExit, match="another run"):
+            toy.prepare(corpus / "train.tsv", tmp_path / "busy")
+        with pytest.raises(SystemExit, match="another run"):
+            toy.train(data, tmp_path / "busy")

@@ -57,7 +57,9 @@ def run(program: str, *arguments: object, environment: Mapping[str, str] = {}) -
     seconds = time.perf_counter() - started
     if status:
         raise ReatError(f"{program} failed: {''.join(output.strip().splitlines()[-1:])}")
-    return Finished(output, seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    return Finished(
+        output, seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    )
 
 
 def flags(options: Mapping[str, object]) -> list[object]:

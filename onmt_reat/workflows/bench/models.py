@@ -91,7 +91,9 @@ class ModelBench:
     def training(self) -> Iterator[Row]:
         rates = [_training_rate(name, done, 64) for name, done in self._peers_trained.items()]
         for name, done in self._ours_trained.items():
-            yield Row("Likelihood training", "pairs/s", _training_rate(name, done, 64), _best(rates))
+            yield Row(
+                "Likelihood training", "pairs/s", _training_rate(name, done, 64), _best(rates)
+            )
         if self.gpu:
             rates = []
             for size in (512, 2048):
@@ -140,7 +142,10 @@ class ModelBench:
         one_record = self.scratch / "one.jsonl"
         with (self.folder.path / candidates_file("test")).open("rb") as records:
             one_record.write_bytes(next(records))
-        for work, options in (("given candidates", {"reat_candidates": one_record}), ("with retrieval", {})):
+        for work, options in (
+            ("given candidates", {"reat_candidates": one_record}),
+            ("with retrieval", {}),
+        ):
             ours = _quickest("defaults", [self._translate_ours(1, options) for _ in range(3)])
             yield Row(f"First reply, {work}", "s", ours, stock)
 

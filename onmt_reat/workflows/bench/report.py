@@ -13,7 +13,9 @@ from onmt_reat.workflows.bench.measure import Figure, Row
 
 def describe_machine(gpu: bool) -> str:
     description = Path("/proc/cpuinfo")
-    names = re.findall(r"model name\s*: (.*)", description.read_text() if description.exists() else "")
+    names = re.findall(
+        r"model name\s*: (.*)", description.read_text() if description.exists() else ""
+    )
     return (
         f"{names[0] if names else platform.machine()}, {torch.get_num_threads()} threads, "
         f"{'with' if cpu_has_bf16() else 'no'} bf16 instructions; "
@@ -26,7 +28,9 @@ def table(rows: Iterable[Row]) -> str:
     lines = ["| Work | Unit | REAT | Against | Speed-up |", "|---|---|---|---|---|"]
     for row in rows:
         speedup = "" if row.speedup is None else f"{row.speedup:.2f}x"
-        lines.append(f"| {row.work} | {row.unit} | {_cell(row.ours)} | {_cell(row.peer)} | {speedup} |")
+        lines.append(
+            f"| {row.work} | {row.unit} | {_cell(row.ours)} | {_cell(row.peer)} | {speedup} |"
+        )
     return "\n".join(lines)
 
 

@@ -38,7 +38,9 @@ def search(folder: PreparedFolder, count: int) -> Iterator[Row]:
     queries = folder.messages("test")[:count]
     searcher, stock = lucene.Searcher(path), lucene.pyserini_searcher(path)
     plain_rate, expected = _timed(
-        lambda texts: [[int(hit.docid) for hit in stock.search(lucene.terms(t), size)] for t in texts],
+        lambda texts: [
+            [int(hit.docid) for hit in stock.search(lucene.terms(t), size)] for t in texts
+        ],
         queries,
     )
     rate, found = _timed(lambda texts: searcher.search(texts, size), queries)
@@ -71,7 +73,9 @@ def reranking(folder: PreparedFolder, count: int) -> Iterator[Row]:
     retriever = Retriever.open(folder)
     messages = retriever.index.messages[:MESSAGES_IN_A_PART]
     found = retriever.index.search(messages, retriever.document_count, training=True)
-    pools = [[text for d in documents for text in retriever.index.responses(d)] for documents in found]
+    pools = [
+        [text for d in documents for text in retriever.index.responses(d)] for documents in found
+    ]
 
     def features(texts: list[str]) -> Features:
         encoded = retriever.tokenizer.encode(texts)

@@ -1,0 +1,111 @@
+"""Turns users' files into lines of text, within stated limits."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from onmt_reat.corpus.text import normalise
+from onmt_reat.errors import ReatError
+
+MOST_LINE_CHARACTERS = 1_000_000
+MOST_UNPACKED_BYTES = 8 << 30
+MOST_EXPANSION = 200  # Real conversations compress about 4 to 30 times.
+_ALWAYS_ALLOWED_BYTES = 32 << 20
+
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".zst")
+
+
+def content_suffix(path: Path) -> str:
+    """`.csv` for `pairs.CSV.gz`."""
+    name = path.name.lower()
+    return Path(Path(name).stem if Path(name).suffix in _DECOMPRESSORS else name).suffix
+
+
+def check_expansion(path: Path, packed: int, unpacked: int) -> None:
+    if unpacked > min(MOST_UNPACKED_BYTES, max(_ALWAYS_ALLOWED_BYTES, MOST_EXPANSION * packed)):
+        raise ReatError(
+            f"{path} unpacks to more than the limit, {MOST_EXPANSION} times its size or "
+            f"{MOST_UNPACKED_BYTES >> 30} GiB: unpack it yourself if it is a real corpus"
+        )
+
+
+def check_unpacked_size(path: Path) -> None:
+    """Unpack once without keeping anything, so that a refusal costs no memory."""
+    if decompress := _DECOMPRESSORS.get(path.suffix.lower()):
+        with path.open("rb") as packed, _explaining(path, None), decompress(packed) as file:
+            while file.read(1 << 20):
+                check_expansion(path, packed.tell(), file.tell())
+
+
+@contextmanager
+def open_text(path: Path, encoding: str | None = None) -> Iterator[IO[str]]:
+    """UTF-8 unless told otherwise. Only a line feed ends a line."""
+    if content_suffix(path) in _ARCHIVES:
+        raise ReatError(f"{path} is an archive: unpack it, or compress with gzip, bzip2 or xz")
+    decompress = _DECOMPRESSORS.get(path.suffix.lower(), lambda file: file)
+    with (
+        path.open("rb") as raw,
+        _explaining(path, encoding),
+        io.TextIOWrapper(decompress(raw), encoding or "utf-8", newline="\n") as file,
+    ):
+        yield file
+
+
+@contextmanager
+def _explaining(path: Path, encoding: str | None) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise ReatError(_wrong_encoding(path, encoding)) from None
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise ReatError(f"{path} is truncated, or is not a {path.suffix} file") from None
+
+
+def _wrong_encoding(path: Path, encoding: str | None) -> str:
+    return (
+        f"{path} is not {encoding or 'UTF-8'} text: save it as UTF-8, or name its encoding "
+        "with --encoding (-reat_encoding in onmt_translate), such as cp1252, gb18030 or utf-16"
+    )
+
+
+def typed_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    """A user's lines as typed, without their endings. A lone CR is a space."""
+    with open_text(path, encoding) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MOST_LINE_CHARACTERS + 3), ""), 1):
+            if number == 1 and not line.endswith("\n") and line.count("\r") > 1:
+                raise ReatError(f"{path} ends its lines with CR alone: save it with LF or CRLF")
+            if "\0" in line and line.count("\0") > len(line) // 4:  # UTF-16, or not text at all.
+                raise ReatError(_wrong_encoding(path, encoding))
+            line = line.removeprefix("\ufeff").rstrip("\r\n")
+            if len(line) > MOST_LINE_CHARACTERS:
+                raise ReatError(
+                    f"{path}, line {number}: over the limit of {MOST_LINE_CHARACTERS:,} characters"
+                )
+            yield line.replace("\r", " ")
+
+
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+    """Every line, normalised, blank ones included."""
+    check_unpacked_size(path)
+    return [normalise(line) for line in typed_lines(path, encoding)]
+
+
+def check_aligned(first: Path, first_count: int, second: Path, second_count: int) -> None:
+    if first_count != second_count:
+        raise ReatError(
+            f"{first} has {first_count} lines but {second} has {second_count}: "
+            "they must match line by line"
+        )

@@ -1,0 +1,111 @@
+"""The rows of TSV and CSV files."""
+
+import csv
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import regex
+
+from onmt_reat.corpus.files import MOST_LINE_CHARACTERS, typed_lines
+from onmt_reat.corpus.formats.columns import folded, has_usual_names
+from onmt_reat.corpus.formats.options import ReadOptions
+from onmt_reat.corpus.formats.tables import MOST_TITLE_ROWS, Row
+from onmt_reat.errors import ReatError
+
+DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
+_DECLARATION = regex.compile(r'"?sep=(.)"?[,;\t]*', regex.IGNORECASE)
+_TSV_FIELD = r'("(?:[^"\t]|"")*+"|[^"\t\n]*+)'
+_QUOTED_TSV_ROW = regex.compile(rf"{_TSV_FIELD}(?:\t{_TSV_FIELD})*+")
+
+
+def choose_delimiter(
+    path: Path, options: ReadOptions, usual: str, header: Collection[str] = ()
+) -> str:
+    """By a header of usual names, or one that holds `header`; else by even columns."""
+    if options.delimiter:
+        return options.delimiter
+    head = list(islice(typed_lines(path, options.encoding), 200))
+    if head and (declared := _DECLARATION.fullmatch(head[0])):
+        return declared[1]
+    tables = {
+        delimiter: [cells for cells in _reader(head, delimiter, strict=False) if any(cells)]
+        for delimiter in (usual, *DELIMITERS)
+    }
+    tables["\t"] = [line.split("\t") for line in head if line.strip()]
+    for delimiter, rows in tables.items():
+        for cells in rows[: MOST_TITLE_ROWS + 1]:
+            if set(header) <= set(map(folded, cells)) if header else has_usual_names(cells):
+                return delimiter
+    evenness = {delimiter: _evenness(rows) for delimiter, rows in tables.items()}
+    # Text is full of commas, but holds no tabs.
+    if evenness["\t"] > 0.5:
+        return "\t"
+    best, second = sorted(evenness, key=lambda delimiter: -evenness[delimiter])[:2]
+    if evenness[best] == evenness[second] > 0.5:
+        raise ReatError(f"columns may end at {best!r} or at {second!r}: choose with --delimiter")
+    return best if evenness[best] > 0.5 else usual
+
+
+def _evenness(rows: list[list[str]]) -> float:
+    """The share of rows that have the most usual number of columns, if that is two or more."""
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    return max(widths.values(), default=0) / max(1, len(rows))
+
+
+def delimited_rows(path: Path, delimiter: str, encoding: str | None) -> Iterator[Row]:
+    lines = typed_lines(path, encoding)
+    if delimiter == "\t" and not _is_quoted(typed_lines(path, encoding)):
+        yield from (Row(number, line.split("\t")) for number, line in enumerate(lines, 1))
+        return
+    reader, start = _reader(lines, delimiter, strict=True), 1
+    try:
+        for cells in reader:
+            yield Row(start, cells)
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise ReatError(
+            f"line {start} has a quote that does not close its cell ({error})"
+        ) from None
+
+
+def _reader(lines: Iterable[str], delimiter: str, strict: bool) -> "csv._reader":  # type: ignore[name-defined]
+    csv.field_size_limit(MOST_LINE_CHARACTERS + 1)
+    ended = (f"{line}\n" for line in lines)
+    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _is_quoted(lines: Iterator[str]) -> bool:
+    """Whether a program that quotes wrote this TSV. If not, a `"` is text.
+
+    Such a program leaves no bare quote. It quotes every cell, or those that hold a quote or a
+    line break, or (Excel) those and the ones that hold a comma.
+    """
+    seen: set[tuple[bool, str]] = set()  # Whether a cell is quoted, and what it holds.
+    for record in lines:
+        while record.count('"') % 2:
+            following = next(lines, None)
+            if following is None or len(record) > MOST_LINE_CHARACTERS or not _opens(record):
+                return False
+            record += f"\n{following}"
+        match = _QUOTED_TSV_ROW.fullmatch(record)
+        if match is None:
+            return False
+        for cell in match.captures(1) + match.captures(2):
+            quoted = cell.startswith('"')
+            text = cell[1:-1] if quoted else cell
+            if '"' in text or "\n" in text:
+                holds = "special"
+            else:
+                holds = "comma" if "," in text else "plain"
+            if regex.search(r"[^\d.\s]", text):  # Some programs leave numbers unquoted.
+                seen.add((quoted, holds))
+    if (True, "plain") in seen:
+        return not any(not quoted for quoted, _ in seen)
+    return (True, "special") in seen or ((True, "comma") in seen and (False, "comma") not in seen)
+
+
+def _opens(record: str) -> bool:
+    """Whether the odd quote could be the start of a cell that goes on in the next line."""
+    return _QUOTED_TSV_ROW.fullmatch(f'{record}"') is not None

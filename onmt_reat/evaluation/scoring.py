@@ -1,0 +1,83 @@
+"""Every metric that the available inputs allow, for any system's replies to one set of messages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sacrebleu
+
+from onmt_reat import __version__
+from onmt_reat.evaluation import significance
+from onmt_reat.evaluation.judge import RelevanceTest
+from onmt_reat.evaluation.metrics import Measure, Replies, mean_of, whole
+from onmt_reat.storage.digests import digest_value
+
+ADJUSTMENT_VOCABULARY = 30_000  # V of the expectation-adjusted distinct: the paper's.
+
+
+@dataclass(frozen=True)
+class Testbed:
+    """The lists have one item for each distinct message."""
+
+    size: int
+    messages: Sequence[str] | None = None
+    references: Sequence[Sequence[str]] | None = None
+    candidates: Sequence[Sequence[str]] | None = None
+    training_responses: Sequence[str] | None = None
+    relevance: RelevanceTest | None = None
+
+    @property
+    def signature(self) -> str:
+        """Scores can be compared only if their signatures are equal."""
+        parts = {
+            "reat": __version__,
+            "messages": self.size,
+            "src": self.messages and digest_value(self.messages)[:8],
+            "refs": self.references and digest_value(self.references)[:8],
+            "train": self.training_responses and len(self.training_responses),
+            "judge": self.relevance and self.relevance.judge.name,
+            "case": "mixed",
+            "V": ADJUSTMENT_VOCABULARY,
+            "sacrebleu": sacrebleu.__version__,
+            "resamples": significance.RESAMPLES,
+        }
+        return "|".join(f"{name}:{value}" for name, value in parts.items() if value)
+
+    def measures(self, texts: Sequence[str]) -> dict[str, Measure]:
+        replies = Replies(texts)
+        found = {
+            "unigrams": replies.distinct_count(1),
+            "dist1": replies.distinct(1),
+            "bigrams": replies.distinct_count(2),
+            "dist2": replies.distinct(2),
+        }
+        if self.training_responses is not None:
+            found["originality"] = replies.originality(self.training_responses)
+        if self.relevance is not None:
+            found["relevance"] = mean_of(self.relevance(texts))
+        if self.references is not None:
+            found["bleu"] = replies.bleu(self.references)
+            found["chrf"] = replies.chrf(self.references)
+        found["mean_length"] = replies.mean_length()
+        found["repetition"] = replies.repetition()
+        found["top_share"] = replies.top_share()
+        if self.candidates is not None:
+            found["copied"] = replies.copied(self.candidates)
+        found["adjusted_distinct"] = replies.adjusted_distinct(ADJUSTMENT_VOCABULARY)
+        return found
+
+    def report(self, texts: Sequence[str], baseline: Sequence[str] | None = None) -> dict[str, Any]:
+        """Each score under its name, with `intervals`, and `comparison` given a baseline."""
+        measures = self.measures(texts)
+        estimates = {name: significance.estimate(m, self.size) for name, m in measures.items()}
+        report: dict[str, Any] = {name: found.value for name, found in estimates.items()}
+        report["intervals"] = {name: [found.low, found.high] for name, found in estimates.items()}
+        if baseline is not None:
+            report["comparison"] = {
+                name: significance.compare(measures[name], other, self.size)._asdict()
+                for name, other in self.measures(baseline).items()
+            }
+        if self.relevance is not None and self.references is not None:
+            credit = self.relevance([found[0] for found in self.references])
+            report["human_relevance"] = whole(mean_of(credit), self.size)
+        return report | {"signature": self.signature}

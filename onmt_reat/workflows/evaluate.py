@@ -1,0 +1,108 @@
+"""Gathers what `reat evaluate` needs from files and from a prepared folder."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.files import check_aligned, read_lines
+from onmt_reat.corpus.folder import PreparedFolder, candidates_file
+from onmt_reat.corpus.splitting import first_places, responses_by_message
+from onmt_reat.errors import ReatError
+from onmt_reat.evaluation.judge import CorpusJudge, PretrainedJudge, RelevanceTest
+from onmt_reat.evaluation.scoring import Testbed
+from onmt_reat.retrieval.candidates import CandidateFile
+from onmt_reat.storage.atomic import stored_lines
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class EvaluationInputs:
+    hyp: Path
+    src: Path | None = None
+    data: Path | None = None
+    ref: Path | None = None
+    train: Path | None = None
+    against: Path | None = None
+    judge: str | None = None
+    encoding: str | None = None
+
+
+def evaluate(inputs: EvaluationInputs) -> dict[str, Any]:
+    if (inputs.data or inputs.judge) and not inputs.src:
+        raise ReatError("--data and --judge need the messages: give --src")
+    if inputs.judge and not (inputs.data or inputs.ref):
+        raise ReatError("--judge needs human replies to compare with: give --data or --ref")
+    folder = PreparedFolder.open(inputs.data) if inputs.data else None
+
+    def read(path: Path) -> list[str]:
+        lines = read_lines(path, inputs.encoding)
+        return list(map(folder.masker, lines)) if folder else lines
+
+    replies = read(inputs.hyp)
+    if not replies:
+        raise ReatError(f"{inputs.hyp} is empty")
+
+    def aligned(path: Path) -> list[str]:
+        lines = read(path)
+        check_aligned(inputs.hyp, len(replies), path, len(lines))
+        return lines
+
+    # Without the messages, each line is taken to answer a different one.
+    keys = aligned(inputs.src) if inputs.src else [str(n) for n in range(len(replies))]
+    places = first_places(keys)
+    messages = [keys[place] for place in places]
+    references = candidates = training = relevance = None
+    if folder:
+        references, candidates = _held_out(folder, messages, required=not inputs.ref)
+        training = list(stored_lines(folder.checked("train.tgt")))
+    if inputs.ref:
+        references = list(responses_by_message(map(Pair, keys, aligned(inputs.ref))).values())
+    if inputs.train:
+        training = read(inputs.train)
+    baseline = aligned(inputs.against) if inputs.against else None
+    if references and (inputs.judge or folder):
+        relevance = _relevance_test(inputs.judge, folder, messages, references)
+
+    shown = messages if inputs.src else None
+    testbed = Testbed(len(places), shown, references, candidates, training, relevance)
+    return testbed.report([replies[p] for p in places], baseline and [baseline[p] for p in places])
+
+
+def _held_out(
+    folder: PreparedFolder, messages: list[str], required: bool
+) -> tuple[list[list[str]] | None, list[list[str]] | None]:
+    """The references and the candidates of messages that are in `valid` or `test`."""
+    references, candidates = {}, {}
+    for split in ("valid", "test"):
+        own = responses_by_message(folder.pairs(split))
+        if asked := [message for message in messages if message in own]:
+            found = CandidateFile(folder.path / candidates_file(split), folder.masker).retrieve(
+                asked
+            )
+            references |= own
+            for message, of_message in zip(asked, found, strict=True):
+                candidates[message] = [candidate.response for candidate in of_message]
+    if missing := [message for message in messages if message not in references]:
+        if not required:
+            return None, None
+        raise ReatError(
+            f"{len(missing):,} of the messages, such as {missing[0][:60]!r}, are not in the valid "
+            f"or test split of {folder.path}: give their references with --ref"
+        )
+    return [references[m] for m in messages], [candidates[m] for m in messages]
+
+
+def _relevance_test(
+    name: str | None,
+    folder: PreparedFolder | None,
+    messages: list[str],
+    references: list[list[str]],
+) -> RelevanceTest | None:
+    judge = CorpusJudge.of(folder) if folder and not name else PretrainedJudge(str(name))
+    test = RelevanceTest(judge, messages, references)
+    if not test.possible:
+        log.info("Relevance is left out: it needs ten messages with different references")
+    return test if test.possible else None
