@@ -39,10 +39,11 @@ def run(arguments: Namespace) -> None:
     from onmt_reat.corpus.folder import PreparedFolder
     from onmt_reat.hardware import choose_device, reuse_freed_memory
     from onmt_reat.workflows.bench import models, report, retrieval, scale
+    from onmt_reat.workflows.bench.measure import Row
 
     choose_device(0 if arguments.gpu else -1)
     parts = arguments.only or (_MODEL_PARTS if arguments.gpu else _USUAL_PARTS)
-    rows = []
+    rows: list[Row] = []
     with tempfile.TemporaryDirectory() as scratch:
         # Commands go first: a child's peak memory is never less than this process's was.
         if "prepare" in parts:

@@ -25,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         add(f"--{split}-responses", **files, help=f"line-aligned with each --{split}")
     add("--out", type=Path, default=Path("data"), metavar="DIR", help="default: data")
     add("--overwrite", action="store_true", help="replace a folder that was prepared before")
+    add("--prototypes", action="store_true", help="also write the Edit baseline's prototypes")
     add("--shard", type=_shard, metavar="I/N", help="find only share I of N of the candidates")
     add("--tokenizer", choices=["sentencepiece", "word"], help="default: %(default)s")
     add("--vocab-size", type=POSITIVE_COUNT, metavar="N", help="default: 8000 pieces, 30000 words")
@@ -92,10 +93,11 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def run(arguments: Namespace) -> None:
+    from onmt_reat.corpus.folder import PreparedFolder
     from onmt_reat.corpus.reading import Source
     from onmt_reat.corpus.splitting import SPLITS
     from onmt_reat.hardware import reuse_freed_memory
-    from onmt_reat.workflows.prepare import Shard, prepare
+    from onmt_reat.workflows.prepare import Shard, add_prototypes, prepare
 
     given = vars(arguments)
     options = ReadOptions(
@@ -121,3 +123,5 @@ def run(arguments: Namespace) -> None:
     settings = PrepareSettings(**{name: given[name] for name in _DEFAULTS})
     shard = arguments.shard and Shard(*arguments.shard)
     prepare(sources, arguments.out, settings, arguments.overwrite, shard)
+    if arguments.prototypes and not shard:
+        add_prototypes(PreparedFolder.open(arguments.out))

@@ -23,6 +23,7 @@ VOCABULARY_FILE = "vocab.txt"
 EMBEDDINGS_FILE = "embeddings.safetensors"
 RANKER_FILE = "ranker.safetensors"
 JUDGE_FILE = "judge.safetensors"
+PROTOTYPES_FILE = "train.prototypes.jsonl"
 INDEX_FOLDER = "index"
 
 
@@ -62,7 +63,13 @@ class PreparedFolder:
     @property
     def file_names(self) -> set[str]:
         # Any retriever may rewrite the candidates, so the manifest has no digest of them.
-        return {MANIFEST_FILE, JUDGE_FILE, *self.manifest["files"], *map(candidates_file, SPLITS)}
+        return {
+            MANIFEST_FILE,
+            JUDGE_FILE,
+            PROTOTYPES_FILE,
+            *self.manifest["files"],
+            *map(candidates_file, SPLITS),
+        }
 
     def checked(self, name: str) -> Path:
         """The path of a file, once its content is known to be what `prepare` wrote."""

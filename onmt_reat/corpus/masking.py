@@ -108,7 +108,7 @@ class Masker:
         for pattern in (_DATE_OR_TIME, _PRICE):
             text = pattern.sub(_blanked, text)
         for leniency in (Leniency.VALID, Leniency.POSSIBLE):
-            for region in self._regions or [None]:
+            for region in self._regions or ["ZZ"]:
                 if not _ENOUGH_DIGITS.search(text):
                     return
                 for match in list(PhoneNumberMatcher(text, region, leniency, sys.maxsize)):

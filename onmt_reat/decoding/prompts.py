@@ -28,18 +28,19 @@ class Prompts:
         tokenizer: Tokenizer,
         architecture: Architecture,
     ) -> "Prompts":
-        slots = [
-            found[slot].response if slot < len(found) else ""
-            for found in candidates
-            for slot in range(architecture.candidate_count)
-        ]
+        count, slots = architecture.slot_count, []
+        for found in candidates:
+            texts = [candidate.response for candidate in found]
+            if architecture.edits_a_prototype and found:
+                texts = [found[0].response, found[0].matched_message]
+            slots += (texts + [""] * count)[:count]
         return cls(messages, tokenizer.encode(slots), architecture)
 
     def __len__(self) -> int:
         return len(self.messages)
 
     def context(self, rows: np.ndarray, device: torch.device) -> Context:
-        count, limit = self.architecture.candidate_count, self.architecture.max_source_tokens
+        count, limit = self.architecture.slot_count, self.architecture.max_source_tokens
         return Context(
             Padded.of(self.messages, rows[:, None], limit, device),
             Padded.of(self.candidates, rows[:, None] * count + np.arange(count), limit, device),
@@ -48,6 +49,6 @@ class Prompts:
     @cached_property
     def widths(self) -> np.ndarray:
         """`(messages, 2)`: the tokens of each message, and of its longest candidate."""
-        longest = self.candidates.lengths.reshape(-1, self.architecture.candidate_count).max(1)
+        longest = self.candidates.lengths.reshape(-1, self.architecture.slot_count).max(1)
         both = np.stack([self.messages.lengths, longest], axis=1)
         return np.minimum(both, self.architecture.max_source_tokens)

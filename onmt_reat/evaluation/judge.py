@@ -115,10 +115,12 @@ def train_judge(pairs: Sequence[Pair]) -> DualEncoder:
     for _ in range(steps):
         rows = random.choice(len(pairs), size, replace=False)
         fits = _encode(model, messages, rows, False) @ _encode(model, responses, rows, True).T
+        by_message, by_response = ((SHARPNESS * fits).log_softmax(dim).diagonal() for dim in (1, 0))
         model.zero_grad()
-        (-sum((SHARPNESS * fits).log_softmax(dim).diagonal().mean() for dim in (0, 1))).backward()  # type: ignore[attr-defined]
-        for stepped in (*optimisers, *schedules):
-            stepped.step()
+        (-(by_message + by_response).mean()).backward()
+        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+            optimiser.step()
+            schedule.step()
     return model
 
 

@@ -73,12 +73,12 @@ def _workbook(rows: list[tuple[str, str, str]]) -> Workbook:
             )  # Never a formula.
             cell.alignment = Alignment(wrap_text=True, vertical="top")
             cell.font = Font(bold=number == 1)
-    for column, width in zip("ABCDEF", (14, 60, 60, 18, 18, 18), strict=True):
-        sheet.column_dimensions[column].width = width
-    for column, meaning in zip("DEF", ASPECTS.values(), strict=True):
+    for letter, width in zip("ABCDEF", (14, 60, 60, 18, 18, 18), strict=True):
+        sheet.column_dimensions[letter].width = width
+    for letter, meaning in zip("DEF", ASPECTS.values(), strict=True):
         rule = DataValidation("whole", "0", "2", showErrorMessage=True, showInputMessage=True)
         rule.prompt = rule.error = f"{meaning} From 0 (bad) to 2 (excellent)."
-        rule.add(f"{column}2:{column}{len(rows) + 1}")
+        rule.add(f"{letter}2:{letter}{len(rows) + 1}")
         sheet.add_data_validation(rule)
     return book
 

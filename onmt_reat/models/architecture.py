@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MODEL_TYPES = ("reat", "ms2s", "edit")
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -15,3 +17,12 @@ class Architecture:
     max_reply_tokens: int = 50
     encoder_type: str = "reat"
     decoder_type: str = "reat"
+
+    @property
+    def edits_a_prototype(self) -> bool:
+        return self.encoder_type == "edit"
+
+    @property
+    def slot_count(self) -> int:
+        """Edit reads one candidate and, in a second slot, the message that it answered."""
+        return 2 if self.edits_a_prototype else self.candidate_count

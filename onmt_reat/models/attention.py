@@ -18,10 +18,10 @@ class Encoded(NamedTuple):
 class Attention(nn.Module):
     """The weights of q(s, h) = v . tanh(W s + U h + b)."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, key_size: int) -> None:
         super().__init__()
         self.query = Dense(size, size, bias=False)
-        self.key = Dense(size, size)
+        self.key = Dense(key_size, size)
         self.energy = nn.Parameter(torch.empty(size).uniform_(-(size**-0.5), size**-0.5))
 
 

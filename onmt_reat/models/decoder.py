@@ -1,8 +1,10 @@
 """The generator's decoder (equation 16)."""
 
+from typing import cast
+
 import torch
 from onmt.decoders import DecoderBase
-from torch import Tensor
+from torch import Tensor, nn
 
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.attention import Attender, Attention
@@ -15,18 +17,27 @@ from onmt_reat.models.recurrent import tanh
 class Decoder(DecoderBase):
     """An LSTM with gates in the order input, forget, new, output."""
 
-    def __init__(self, embeddings: Embedder, size: int, reads_candidates: bool) -> None:
+    def __init__(
+        self,
+        embeddings: Embedder,
+        size: int,
+        sources: list[str],
+        sums_contexts: bool = False,
+        edit_size: int = 0,
+    ) -> None:
         super().__init__(attentional=True)
         self.embeddings = embeddings
-        self.message_attention = Attention(size)
-        self.candidate_attention = Attention(size) if reads_candidates else None
+        self.attention = nn.ModuleDict({name: Attention(size, size) for name in sources})
+        self.sums_contexts = sums_contexts
         # The word's part of the gates stands apart, as a known reply needs no loop for it.
-        self.word_gates = Dense(embeddings.weight.shape[1], 4 * size)
-        self.state_gates = Dense((3 if reads_candidates else 2) * size, 4 * size, bias=False)
+        self.word_gates = Dense(embeddings.weight.shape[1] + edit_size, 4 * size)
+        contexts = 1 if sums_contexts else len(sources)
+        self.state_gates = Dense((contexts + 1) * size, 4 * size, bias=False)
 
     @classmethod
     def from_opt(cls, opt: Architecture, embeddings: Embedder) -> "Decoder":
-        return cls(embeddings, opt.hidden_size, opt.generator_candidates)
+        sources = ["candidates", "message"] if opt.generator_candidates else ["message"]
+        return cls(embeddings, opt.hidden_size, sources)
 
     def forward(self, memory: Memory, previous_words: Tensor) -> Tensor:
         """The states `(B, P, T, H)` that follow known words `(B, P, T)`."""
@@ -41,20 +52,28 @@ class Unrolling:
         self._embeddings = decoder.embeddings
         self._word_gates = decoder.word_gates.projection(dtype)
         self._state_gates = decoder.state_gates.projection(dtype)
-        self._attenders = [Attender(decoder.message_attention, memory.message)]
-        if decoder.candidate_attention and memory.candidates:
-            self._attenders.insert(0, Attender(decoder.candidate_attention, memory.candidates))
+        self._attenders = [
+            Attender(cast(Attention, attention), memory.sources[name])
+            for name, attention in decoder.attention.items()
+        ]
+        self._sums_contexts = decoder.sums_contexts
+        self._edit = memory.edit
         self._state = memory.summary.unsqueeze(1).repeat(1, paths, 1)
         # The cell is a running sum, which bf16 would round away.
         self._cell = torch.zeros_like(self._state, dtype=torch.promote_types(dtype, torch.float32))
 
     def read(self, words: Tensor) -> Tensor:
         """Advance over `words` `(B, P, T)`, and return the states `(B, P, T, H)`."""
-        word_gates = self._word_gates(self._embeddings(words.permute(2, 0, 1)))
+        inputs = self._embeddings(words.permute(2, 0, 1))
+        if self._edit is not None:
+            inputs = torch.cat([inputs, self._edit.unsqueeze(1).expand_as(inputs)], dim=-1)
+        word_gates = self._word_gates(inputs)
         return torch.stack([self._step(gates) for gates in word_gates.unbind()], dim=2)
 
     def _step(self, word_gates: Tensor) -> Tensor:
         contexts = [attend(self._state) for attend in self._attenders]
+        if self._sums_contexts:
+            contexts = [torch.stack(contexts).sum(0)]
         gates = word_gates + self._state_gates(torch.cat([*contexts, self._state], dim=-1))
         enter, forget, new, leave = gates.to(self._cell.dtype).chunk(4, dim=-1)
         self._cell = torch.addcmul(forget.sigmoid() * self._cell, enter.sigmoid(), tanh(new))
@@ -69,5 +88,7 @@ class Unrolling:
             for tensor in (self._state, self._cell)
         )
         if len(rows) < messages:
+            kept = rows[:, 0] // paths
+            self._edit = None if self._edit is None else self._edit[kept]
             for attender in self._attenders:
-                attender.keep(rows[:, 0] // paths)
+                attender.keep(kept)

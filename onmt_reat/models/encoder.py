@@ -14,9 +14,23 @@ from onmt_reat.models.recurrent import Bidirectional
 
 
 class Memory(NamedTuple):
-    message: Encoded
-    candidates: Encoded | None
-    summary: Tensor  # (B, H) the last state of each direction over the message
+    """What an encoder hands to the decoder."""
+
+    sources: dict[str, Encoded]  # What it attends over.
+    summary: Tensor  # (B, H) its first state
+    edit: Tensor | None = None  # (B, E) an input to each of its steps, in the Edit baseline
+
+
+def encode(rnn: nn.Module, embeddings: Embedder, sentences: Padded) -> Encoded:
+    return Encoded(rnn(embeddings(sentences.ids), sentences.lengths), sentences.mask)
+
+
+def final_states(encoded: Encoded) -> Tensor:
+    """`(B, H)`: each direction's last state over the first sentence, or zero if that is empty."""
+    lengths = encoded.mask[:, 0].sum(1)
+    rightward, leftward = encoded.states[:, 0].chunk(2, dim=-1)
+    ends = [rightward[torch.arange(len(lengths)), lengths - 1], leftward[:, 0]]
+    return torch.cat(ends, dim=-1) * (lengths[:, None] > 0)
 
 
 class Encoder(EncoderBase):
@@ -32,12 +46,7 @@ class Encoder(EncoderBase):
         return cls(embeddings, opt.hidden_size, opt.generator_candidates)
 
     def forward(self, context: Context) -> Memory:
-        message = self._encode(self.message, context.message)
-        candidates = self._encode(self.candidates, context.candidates) if self.candidates else None
-        lengths = context.message.lengths[:, 0]
-        rightward, leftward = message.states[:, 0].chunk(2, dim=-1)
-        ends = [rightward[torch.arange(len(lengths)), lengths - 1], leftward[:, 0]]
-        return Memory(message, candidates, torch.cat(ends, dim=-1) * (lengths[:, None] > 0))
-
-    def _encode(self, lstm: Bidirectional, sentences: Padded) -> Encoded:
-        return Encoded(lstm(self.embeddings(sentences.ids), sentences.lengths), sentences.mask)
+        sources = {"message": encode(self.message, self.embeddings, context.message)}
+        if self.candidates:
+            sources["candidates"] = encode(self.candidates, self.embeddings, context.candidates)
+        return Memory(sources, final_states(sources["message"]))

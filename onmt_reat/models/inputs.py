@@ -20,6 +20,10 @@ class Padded(NamedTuple):
         ids, lengths = sequences.padded(rows, limit)
         return cls(torch.from_numpy(ids).to(device), torch.from_numpy(lengths).to(device))
 
+    def slot(self, number: int) -> "Padded":
+        """`(B, 1, T)` from `(B, N, T)`."""
+        return Padded(self.ids[:, number : number + 1], self.lengths[:, number : number + 1])
+
     @property
     def mask(self) -> Tensor:
         return length_mask(self.lengths, self.ids.shape[-1])

@@ -20,8 +20,9 @@ class GRU(nn.GRU):
     """`nn.GRU` from a zero state. It has no fused CPU kernel, and this loop is faster."""
 
     def forward(self, inputs: Tensor, _: None = None) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        from_input = Projection(self.weight_ih_l0, self.bias_ih_l0, inputs.dtype)
-        from_state = Projection(self.weight_hh_l0, self.bias_hh_l0, inputs.dtype)
+        input_weight, state_weight, input_bias, state_bias = self.parameters()
+        from_input = Projection(input_weight, input_bias, inputs.dtype)
+        from_state = Projection(state_weight, state_bias, inputs.dtype)
         sizes = [2 * self.hidden_size, self.hidden_size]
         states = [inputs.new_zeros(inputs.shape[1], self.hidden_size)]
         for step in from_input(inputs).unbind():

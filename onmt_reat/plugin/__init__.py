@@ -8,11 +8,18 @@ from onmt.encoders import register_encoder
 
 from onmt_reat.hook import when_imported
 from onmt_reat.models.decoder import Decoder
+from onmt_reat.models.edit import EditDecoder, EditEncoder
 from onmt_reat.models.encoder import Encoder
+from onmt_reat.models.ms2s import MultiSourceEncoder, SummingDecoder
 from onmt_reat.plugin.routing import asks_to_train, asks_to_translate, route
 
-register_encoder("reat")(Encoder)
-register_decoder("reat")(Decoder)
+for name, encoder, decoder in (
+    ("reat", Encoder, Decoder),
+    ("ms2s", MultiSourceEncoder, SummingDecoder),
+    ("edit", EditEncoder, EditDecoder),
+):
+    register_encoder(name)(encoder)
+    register_decoder(name)(decoder)
 
 # OpenNMT has no registry for trainers or translators, and its data path cannot carry candidates.
 when_imported("onmt.bin.train", partial(route, asks_to_train, "onmt_reat.plugin.train"))

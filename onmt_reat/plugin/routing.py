@@ -10,6 +10,7 @@ from types import ModuleType
 import yaml
 
 from onmt_reat.errors import reported_in_one_line
+from onmt_reat.models.architecture import MODEL_TYPES
 
 Given = dict[str, list[str]]  # Each option's name, without dashes, and its values as typed.
 
@@ -31,7 +32,7 @@ def route(asks_for_reat: Callable[[Given], bool], handler: str, script: ModuleTy
 
 def asks_to_train(given: Given) -> bool:
     types = given.get("encoder_type", []) + given.get("decoder_type", [])
-    return "reat" in types or _has_reat_option(given)
+    return any(name in MODEL_TYPES for name in types) or _has_reat_option(given)
 
 
 def asks_to_translate(given: Given) -> bool:
@@ -54,16 +55,24 @@ def given_options(argv: Sequence[str]) -> Given:
             values = given[name] = [value] if equals else []
         else:
             values.append(word)
-    configured = _read_config(given["config"][0]) if given.get("config") else {}
-    return configured | given
+    if given.get("config"):
+        config = Path(given["config"][0])
+        configured = read_config(config)
+        # A recipe names its base relative to itself.
+        if "reat_base" in configured:
+            configured["reat_base"] = [
+                str(config.parent / name) for name in configured["reat_base"]
+            ]
+        given = configured | given
+    return given
 
 
-def _read_config(path: str) -> Given:
+def read_config(path: Path) -> Given:
     # Reading a pipe would leave nothing for OpenNMT, which also reports a bad config itself.
-    if not Path(path).is_file():
+    if not path.is_file():
         return {}
     try:
-        config = yaml.safe_load(Path(path).read_bytes())
+        config = yaml.safe_load(path.read_bytes())
     except (OSError, yaml.YAMLError):
         return {}
     return {

@@ -4,19 +4,22 @@ The stock path is not used: its batcher drops pairs that share a message, it ign
 options, it restarts the data on resuming, and its checkpoints are pickles.
 """
 
+import glob
 import os
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import fields
+from pathlib import Path
 
 from onmt.utils.parse import ArgumentParser
 
 from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SEED, SHARE, bounded
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import PRECISIONS
+from onmt_reat.models.architecture import MODEL_TYPES
 from onmt_reat.plugin.launch import launch
 from onmt_reat.plugin.options import Options
-from onmt_reat.plugin.routing import Given
+from onmt_reat.plugin.routing import Given, read_config
 from onmt_reat.training.run import DECISIVE_OPTIONS
 from onmt_reat.training.settings import ReatSettings
 
@@ -25,8 +28,6 @@ _OTHER_OPTIONS = (
     *("gpu_ranks", "gpu_backend", "master_ip", "master_port", "timeout"),
 )
 _FIXED = {
-    "encoder_type": "reat",
-    "decoder_type": "reat",
     "layers": 1,
     "enc_layers": 1,
     "dec_layers": 1,
@@ -66,7 +67,32 @@ def parse(parser: ArgumentParser, argv: Sequence[str], given: Given) -> Namespac
     for setting in fields(ReatSettings):
         options.add(f"reat_{setting.name}", default=setting.default, **setting.metadata)
 
+    for name in ("encoder_type", "decoder_type"):
+        options.adjust(name, default="reat", choices=MODEL_TYPES)
+    options.add("reat_base", metavar="FILE", help="A recipe for all that -config leaves unsaid.")
+    if given.get("reat_base"):
+        given = _add_base(parser, Path(given["reat_base"][0])) | given
+
     opt = options.parse(argv, given)
+    _check(opt)
+    return opt
+
+
+def _add_base(parser: ArgumentParser, base: Path) -> Given:
+    settings = read_config(base)
+    if not settings or "reat_base" in settings:
+        raise ReatError(f"-reat_base {base} must be a whole recipe, with no base of its own")
+    parser._default_config_files = [glob.escape(str(base))]
+    return settings
+
+
+def _check(opt: Namespace) -> None:
+    if opt.encoder_type != opt.decoder_type:
+        raise ReatError("-encoder_type and -decoder_type must be the same")
+    if opt.encoder_type != "reat" and not opt.reat_generator_candidates:
+        raise ReatError(f"-reat_generator_candidates false does not apply to {opt.encoder_type}")
+    if opt.encoder_type == "edit" and (opt.reat_discriminator_steps or opt.reat_adversarial_rounds):
+        raise ReatError("edit needs -reat_discriminator_steps 0 and -reat_adversarial_rounds 0")
     if opt.hidden_size % 2:
         raise ReatError("-hidden_size must be even: each direction of an encoder has half")
     if len(opt.dropout) != 1:
@@ -75,4 +101,3 @@ def parse(parser: ArgumentParser, argv: Sequence[str], given: Given) -> Namespac
         raise ReatError("-keep_checkpoint must be at least 1, or -1 to keep all")
     if not os.path.basename(opt.save_model):  # noqa: PTH119 (pathlib hides a final slash)
         raise ReatError("-save_model is a prefix for file names, such as runs/model, not a folder")
-    return opt

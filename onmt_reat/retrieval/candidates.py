@@ -1,8 +1,9 @@
 """Candidates, and the JSON Lines files that hold them."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from onmt_reat.corpus.files import typed_lines
@@ -28,34 +29,38 @@ def write_candidates(
     write_lines(path, (json.dumps(record, ensure_ascii=False) for record in records))
 
 
+def read_candidates(path: Path, masker: Masker) -> Iterator[tuple[str, list[Candidate]]]:
+    """Texts are masked as the corpus was, since another retriever knows nothing of that."""
+    clean = lru_cache(maxsize=1 << 16)(masker.clean)
+    for number, line in enumerate(typed_lines(path), start=1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+            candidates = [
+                Candidate(
+                    response, clean(found.get("matched_message") or ""), found.get("score", 0)
+                )
+                for found in record["candidates"]
+                if (response := clean(found["response"]))
+            ]
+            yield clean(record["message"]), candidates
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise ReatError(
+                f"{path}, line {number}: expected "
+                '{"message": "...", "candidates": [{"response": "..."}]}'
+            ) from None
+
+
 class CandidateFile:
     """Candidates that were found earlier, by this retriever or by any other."""
 
     def __init__(self, path: Path, masker: Masker) -> None:
-        """Its texts are masked as the corpus was, since another retriever knows nothing of that."""
         self._path = path
-        self._masker = masker
         self._candidates: dict[str, list[Candidate]] = {}
-        for number, line in enumerate(typed_lines(path), start=1):
-            if line.strip():
-                self._add(line, number)
-
-    def _add(self, line: str, number: int) -> None:
-        try:
-            record = json.loads(line)
-            message = self._masker.clean(record["message"])
-            candidates = [
-                Candidate(response, found.get("matched_message", ""), found.get("score", 0.0))
-                for found in record["candidates"]
-                if (response := self._masker.clean(found["response"]))
-            ]
-        except (ValueError, KeyError, TypeError, RecursionError):
-            raise ReatError(
-                f"{self._path}, line {number}: expected "
-                '{"message": "...", "candidates": [{"response": "..."}]}'
-            ) from None
-        # Messages that differ only in masked details are one message, and the first record counts.
-        self._candidates.setdefault(message, candidates)
+        for message, candidates in read_candidates(path, masker):
+            # Messages that differ only in masked details are one, and the first record counts.
+            self._candidates.setdefault(message, candidates)
 
     def retrieve(self, messages: Sequence[str]) -> list[list[Candidate]]:
         missing = [message for message in messages if message and message not in self._candidates]

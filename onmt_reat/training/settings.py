@@ -35,6 +35,7 @@ class ReatSettings:
     likelihood_weight: float = _option(
         0.0, AMOUNT, "Weight of the human replies' likelihood in a policy-gradient step."
     )
+    ranker_reward: float = _option(0.0, AMOUNT, "Weight of the ranker's opinion in the reward.")
     mismatched_negatives: bool = _option(
         False, switch, "Give the discriminator another message's reply as a second negative."
     )

@@ -9,12 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from onmt_reat.corpus.batching import BatchOrder, similar_batches
-from onmt_reat.corpus.tokenizers import Tokenizer
+from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
+from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.decoding.sampling import sample
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.encoder import Memory
 from onmt_reat.models.generator import Generator
 from onmt_reat.models.inputs import Context, Padded
+from onmt_reat.models.ranker import Ranker
+from onmt_reat.retrieval.reranking import load_ranker, score_pairs
 from onmt_reat.training.examples import Examples
 from onmt_reat.training.objectives import as_judged, discriminator_loss, pad_replies, policy_loss
 from onmt_reat.training.processes import Processes
@@ -53,7 +56,7 @@ class Updates:
         generator: Generator,
         discriminator: Discriminator,
         examples: Examples,
-        tokenizer: Tokenizer,
+        folder: PreparedFolder,
         settings: ReatSettings,
         batch_size: int,
         seed: int,
@@ -62,7 +65,8 @@ class Updates:
         self.generator = generator
         self.discriminator = discriminator
         self.examples = examples
-        self.tokenizer = tokenizer
+        self.tokenizer = folder.tokenizer
+        self.ranker = load_ranker(folder.checked(RANKER_FILE)) if settings.ranker_reward else None
         self.settings = settings
         self.seed = seed
         self.processes = processes
@@ -117,6 +121,9 @@ class Updates:
             samples = self._sample(memory, self._uniforms(Update.POLICY, batch, settings.samples))
             with torch.no_grad():
                 rewards = self._judge(context, samples).sigmoid()
+            if self.ranker is not None:
+                opinion = self._ranker_opinion(self.ranker, pairs, samples).to(rewards.device)
+                rewards += settings.ranker_reward * opinion
             padded = pad_replies(samples, self.limit, self.generator.device)
             log_probs = self.generator.log_probs(memory, padded, settings.temperature)
             loss = policy_loss(log_probs, rewards)
@@ -136,6 +143,23 @@ class Updates:
     def _judge(self, context: Context, replies: list[list[list[int]]]) -> Tensor:
         judged = as_judged(replies, self.tokenizer, self.limit, self.generator.device)
         return self.discriminator(context, judged)
+
+    def _ranker_opinion(
+        self, ranker: Ranker, pairs: np.ndarray, samples: list[list[list[int]]]
+    ) -> Tensor:
+        """`(B, P)` from 0 to 1. A sample that scores as high as the human reply gets a half."""
+        corpus = self.examples.pairs
+        replies = [
+            self.tokenizer.canonical(reply)
+            for pair, group in zip(pairs, samples, strict=True)
+            for reply in (corpus.responses[pair], *group)
+        ]
+        messages = np.repeat(corpus.message_of[pairs], len(replies) // len(pairs))
+        found = score_pairs(
+            ranker, corpus.messages, Sequences.of(replies), messages, np.arange(len(replies))
+        )
+        scores = torch.from_numpy(found).view(len(pairs), -1)
+        return (scores[:, 1:] - scores[:, :1]).sigmoid()
 
     def _uniforms(self, update: Update, batch: int, samples: int) -> np.ndarray:
         random = np.random.default_rng((self.seed, 2 if update is Update.POLICY else 3, batch))

@@ -71,11 +71,20 @@ def evaluate(inputs: EvaluationInputs) -> dict[str, Any]:
     return testbed.report([replies[p] for p in places], baseline and [baseline[p] for p in places])
 
 
+def held_out_testbed(folder: PreparedFolder, messages: list[str], judge: str | None) -> Testbed:
+    """All that a prepared folder knows about distinct messages of its `valid` and `test`."""
+    references, candidates = _held_out(folder, messages, required=True)
+    relevance = _relevance_test(judge, folder, messages, references) if references else None
+    training = list(stored_lines(folder.checked("train.tgt")))
+    return Testbed(len(messages), messages, references, candidates, training, relevance)
+
+
 def _held_out(
     folder: PreparedFolder, messages: list[str], required: bool
 ) -> tuple[list[list[str]] | None, list[list[str]] | None]:
     """The references and the candidates of messages that are in `valid` or `test`."""
-    references, candidates = {}, {}
+    references: dict[str, list[str]] = {}
+    candidates = {}
     for split in ("valid", "test"):
         own = responses_by_message(folder.pairs(split))
         if asked := [message for message in messages if message in own]:

@@ -20,6 +20,7 @@ from onmt_reat.corpus.folder import (
     EMBEDDINGS_FILE,
     INDEX_FOLDER,
     MANIFEST_FILE,
+    PROTOTYPES_FILE,
     RANKER_FILE,
     VOCABULARY_FILE,
     PreparedFolder,
@@ -33,9 +34,10 @@ from onmt_reat.corpus.tokenised import TokenisedPairs
 from onmt_reat.corpus.tokenizers import TOKENIZERS
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import CPU, choose_precision
-from onmt_reat.retrieval.candidates import write_candidates
+from onmt_reat.retrieval.candidates import CandidateFile, write_candidates
 from onmt_reat.retrieval.index import Index
 from onmt_reat.retrieval.lucene import java_classes
+from onmt_reat.retrieval.prototypes import find_prototypes
 from onmt_reat.retrieval.ranker_training import train_ranker
 from onmt_reat.retrieval.recall import measure_recall
 from onmt_reat.retrieval.reranking import save_ranker
@@ -97,6 +99,19 @@ def prepare(
             return
     _find_candidates(staging, shard)
     log.info("This shard is done. When all are, run the command without --shard to merge them")
+
+
+def add_prototypes(folder: PreparedFolder) -> None:
+    """Write Edit's training prototypes into a prepared folder that lacks them."""
+    with exclusive(folder.path.resolve()):
+        if not (folder.path / PROTOTYPES_FILE).exists():
+            log.info("Finding Edit's training prototypes")
+            pairs = folder.pairs("train")
+            candidates = CandidateFile(folder.path / candidates_file("train"), folder.masker)
+            messages = (pair.message for pair in pairs)
+            write_candidates(
+                folder.path / PROTOTYPES_FILE, messages, find_prototypes(pairs, candidates)
+            )
 
 
 def _holds(path: Path, request: Mapping[str, object]) -> bool:

@@ -34,9 +34,10 @@ class Numbers:
         return len(self.tokens)
 
 
-@pytest.fixture
-def setup():
-    generator, rng = toy.random_generator(3)
+@pytest.fixture(params=["reat", "edit"])
+def setup(request):
+    kind = request.param
+    generator, rng = toy.random_generator(3, encoder_type=kind, decoder_type=kind)
     with torch.no_grad():
         generator.output.weight *= 4
         generator.output.bias[EOS] += 1

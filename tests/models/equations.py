@@ -41,10 +41,10 @@ def discriminator(w, message, candidates, response):
     return torch.sigmoid(w["output.weight"] @ hidden + w["output.bias"])[0]  # (10)
 
 
-def bilstm(w, name, sentence):
+def bilstm(w, name, sentence, unit=lstm):
     vectors = [w["encoder.embeddings.weight"][word] for word in sentence]
-    forward = lstm(w, f"{name}.rightward", vectors)
-    backward = lstm(w, f"{name}.leftward", vectors[::-1])
+    forward = unit(w, f"{name}.rightward", vectors)
+    backward = unit(w, f"{name}.leftward", vectors[::-1])
     states = [torch.cat(both) for both in zip(forward[1:], backward[:0:-1], strict=True)]  # (11)
     return states, torch.cat([forward[-1], backward[-1]])
 
@@ -62,28 +62,75 @@ def weighted(weights, items, like):
     return sum((a * h for a, h in zip(weights, items, strict=True)), torch.zeros_like(like))
 
 
-def next_word_distributions(w, message, candidates, response, temperature=1.0):
-    """The log-probabilities of every word, before each word of the response."""
-    h_x, s = bilstm(w, "encoder.message", message)
-    h_c = [bilstm(w, "encoder.candidates", candidate)[0] for candidate in candidates or []]
-    cell, distributions = torch.zeros_like(s), []
-    for previous in [BOS, *response[:-1]]:
-        contexts = [weighted(attention_weights(w, "decoder.message_attention", s, h_x), h_x, s)]
-        if candidates is not None:
-            name = "decoder.candidate_attention"
-            alphas = [attention_weights(w, name, s, h) for h in h_c]  # (12)
-            a = [weighted(alpha, h, s) for alpha, h in zip(alphas, h_c, strict=True)]  # (13)
-            beta = attention_weights(w, name, s, a)  # (14)
-            products = [b * one for b, alpha in zip(beta, alphas, strict=True) for one in alpha]
-            contexts.insert(0, weighted(products, [one for h in h_c for one in h], s))  # (15)
-        matrix = torch.cat([w["decoder.word_gates.weight"], w["decoder.state_gates.weight"]], 1)
-        inputs = torch.cat([w["encoder.embeddings.weight"][previous], *contexts, s])
-        s, cell = lstm_unit(matrix @ inputs + w["decoder.word_gates.bias"], cell)  # (16)
-        logits = (w["output.weight"] @ s + w["output.bias"]) / temperature
-        distributions.append(logits - torch.log(torch.exp(logits).sum()))
-    return distributions
-
-
 def generator(w, message, candidates, response, temperature=1.0):
-    distributions = next_word_distributions(w, message, candidates, response, temperature)
-    return sum(found[word] for found, word in zip(distributions, response, strict=True))
+    h_x, final = bilstm(w, "encoder.message", message)
+    h_c = [bilstm(w, "encoder.candidates", candidate)[0] for candidate in candidates or []]
+
+    def contexts(s):
+        a_x = attend(w, "decoder.attention.message", s, h_x, s)
+        if candidates is None:
+            return [a_x]
+        name = "decoder.attention.candidates"
+        alphas = [attention_weights(w, name, s, h) for h in h_c]  # (12)
+        a = [weighted(alpha, h, s) for alpha, h in zip(alphas, h_c, strict=True)]  # (13)
+        beta = attention_weights(w, name, s, a)  # (14)
+        products = [b * one for b, alpha in zip(beta, alphas, strict=True) for one in alpha]
+        return [weighted(products, [one for h in h_c for one in h], s), a_x]  # (15)
+
+    return decode(w, final, response, contexts, temperature)
+
+
+def attend(w, name, s, items, like):
+    return weighted(attention_weights(w, name, s, items), items, like)
+
+
+def decode(w, s, response, other_inputs, temperature=1.0):
+    """log G(response) of a decoder whose input is the word, then `other_inputs(s)`."""
+    matrix = torch.cat([w["decoder.word_gates.weight"], w["decoder.state_gates.weight"]], 1)
+    cell, total = torch.zeros_like(s), 0
+    for previous, word in zip([BOS, *response], response, strict=False):
+        inputs = torch.cat([w["encoder.embeddings.weight"][previous], *other_inputs(s), s])
+        s, cell = lstm_unit(matrix @ inputs + w["decoder.word_gates.bias"], cell)  # (16)
+        total += ((w["output.weight"] @ s + w["output.bias"]) / temperature).log_softmax(0)[word]
+    return total
+
+
+def ms2s(w, message, candidates, response):
+    texts = dict(
+        zip(["message", "candidate_1", "candidate_2"], [message, *candidates, [], []], strict=False)
+    )
+    encoded = {name: bilstm(w, f"encoder.lstms.{name}", text) for name, text in texts.items()}
+    finals = torch.cat([final for _, final in encoded.values()])
+
+    def summed_context(s):
+        return [sum(attend(w, f"decoder.attention.{n}", s, h, s) for n, (h, _) in encoded.items())]
+
+    return decode(
+        w, w["encoder.bridge.weight"] @ finals + w["encoder.bridge.bias"], response, summed_context
+    )
+
+
+def gru(w, name, vectors):
+    states = [torch.zeros(w[f"{name}.weight_hh_l0"].shape[1], dtype=torch.float64)]
+    for x in vectors:
+        xr, xz, xn = (w[f"{name}.weight_ih_l0"] @ x + w[f"{name}.bias_ih_l0"]).chunk(3)
+        hr, hz, hn = (w[f"{name}.weight_hh_l0"] @ states[-1] + w[f"{name}.bias_hh_l0"]).chunk(3)
+        z = torch.sigmoid(xz + hz)
+        states.append((1 - z) * torch.tanh(xn + torch.sigmoid(xr + hr) * hn) + z * states[-1])
+    return states
+
+
+def edit(w, message, candidates, response):
+    prototype, old_message = [*candidates, [], []][:2]
+    states, final = bilstm(w, "encoder.prototype", prototype, gru)
+    table = w["encoder.embeddings.weight"]
+    i = attend(
+        w, "encoder.inserted", final, [table[t] for t in {*message} - {*old_message}], table[0]
+    )
+    d = attend(
+        w, "encoder.deleted", final, [table[t] for t in {*old_message} - {*message}], table[0]
+    )
+    z = torch.tanh(w["encoder.edit.weight"] @ torch.cat([i, d]) + w["encoder.edit.bias"])
+    return decode(
+        w, final, response, lambda s: [z, attend(w, "decoder.attention.prototype", s, states, s)]
+    )

@@ -78,6 +78,14 @@ def test_discriminator_is_equations_7_to_10(reads, slots, dtype, monkeypatch):
     )
 
 
+@pytest.mark.parametrize("kind", ["ms2s", "edit"])
+def test_baselines_are_their_definitions(kind):
+    generator, rng = toy.random_generator(1, 12, encoder_type=kind, decoder_type=kind)
+    prompts = toy.random_prompts(rng, MESSAGES, generator.architecture)
+    replies = [toy.random_sentences(rng, PATHS, 12, shortest=1) for _ in range(MESSAGES)]
+    compare(generator, generator, getattr(equations, kind), prompts, replies, True, torch.float64)
+
+
 def test_bf16_stays_near_fp32_in_values_and_gradients():
     generator, rng = toy.random_generator(0)
     context = toy.random_prompts(rng, 16, generator.architecture).context(np.arange(16), CPU)

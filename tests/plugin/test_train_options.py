@@ -12,6 +12,8 @@ import toy
         ("-accum_count 2", "-accum_count does not apply"),
         ("-layers 2", "-layers: invalid choice"),
         ("-decoder_type rnn", "-decoder_type: invalid choice"),
+        ("-encoder_type ms2s", "must be the same"),
+        ("-reat_base nowhere", "must be a whole recipe"),
         ("-train_steps -1", "must be at least 0"),
         ("-learning_rate nan", "must be at least 0"),
         ("-reat_temperature 0", "must be at least 0.01"),

@@ -152,10 +152,12 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_best(data, tmp_path, monk
     assert all(weight.isfinite().all() for weight in tensors(tmp_path, "best").values())
 
 
-@pytest.mark.parametrize("recipe", sorted(toy.RECIPES.glob("*.yaml")), ids=lambda path: path.stem)
-def test_every_recipe_runs(other_data, tmp_path, recipe):
+@pytest.mark.parametrize("name", ["paper", "reat", "small", "demo"])
+def test_the_whole_recipes_run(other_data, tmp_path, name):
     sizes = ("-word_vec_size", 8, "-hidden_size", 8, "-tgt_seq_length_trunc", 6)
-    toy.train(other_data, tmp_path / "model", *SHORT, *sizes, "-config", recipe)
+    toy.train(
+        other_data, tmp_path / "model", *SHORT, *sizes, "-config", toy.RECIPES / f"{name}.yaml"
+    )
     assert (tmp_path / "model_step_27.safetensors").exists()
 
 

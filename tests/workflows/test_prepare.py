@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.folder import JUDGE_FILE, PROTOTYPES_FILE, PreparedFolder
 from onmt_reat.storage.locks import exclusive
 from onmt_reat.workflows import prepare
 
@@ -19,9 +19,10 @@ def contents(folder):
 
 
 def test_the_folder_holds_what_the_docs_list(data):
-    assert {path.name for path in data.iterdir()} == PreparedFolder.open(data).file_names - {
-        "judge.safetensors"
-    }
+    on_request = {JUDGE_FILE, PROTOTYPES_FILE}
+    assert {path.name for path in data.iterdir()} == PreparedFolder.open(
+        data
+    ).file_names - on_request
     for split in ("train", "valid", "test"):
         messages = toy.lines(data / f"{split}.src")
         records = [json.loads(line) for line in toy.lines(data / f"{split}.candidates.jsonl")]

@@ -3,13 +3,12 @@
 import os
 import subprocess
 import sys
-import sysconfig
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from onmt_reat.errors import ReatError
+from onmt_reat.workflows.commands import command
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,9 @@ class Finished:
 
 def run(program: str, *arguments: object, environment: Mapping[str, str] = {}) -> Finished:
     """Run one of this environment's commands, as a user would."""
-    command = [str(Path(sysconfig.get_path("scripts")) / program), *map(str, arguments)]
     started = time.perf_counter()
     with subprocess.Popen(
-        command,
+        command(program, *arguments),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -60,7 +58,3 @@ def run(program: str, *arguments: object, environment: Mapping[str, str] = {}) -
     return Finished(
         output, seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     )
-
-
-def flags(options: Mapping[str, object]) -> list[object]:
-    return [word for name, value in options.items() for word in (f"-{name}", value)]

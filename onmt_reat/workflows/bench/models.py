@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from importlib.resources import files
 from pathlib import Path
 
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
@@ -14,7 +13,8 @@ from onmt_reat.errors import ReatError
 from onmt_reat.hardware import choose_device, choose_precision
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.workflows.bench import peer
-from onmt_reat.workflows.bench.measure import Figure, Finished, Row, flags, run
+from onmt_reat.workflows.bench.measure import Figure, Finished, Row, run
+from onmt_reat.workflows.commands import flags, recipe
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class ModelBench:
     def _train_ours(self, name: str, options: Mapping[str, object]) -> Finished:
         log.info(f"Training REAT: {name}")
         own = {
-            "config": files("onmt_reat.recipes") / "reat.yaml",
+            "config": recipe("reat"),
             "reat_data": self.folder.path,
             "save_model": self.scratch / name,
             "reat_discriminator_steps": 0,
@@ -79,7 +79,11 @@ class ModelBench:
             for feed in (0, 1):
                 name = f"input_feed {feed}, {dtype}"
                 log.info(f"Training stock OpenNMT-py: {name}")
-                own = {"config": config, "save_model": self.scratch / name, "input_feed": feed}
+                own: dict[str, object] = {
+                    "config": config,
+                    "save_model": self.scratch / name,
+                    "input_feed": feed,
+                }
                 own |= {"model_dtype": dtype, "dropout": 0.2, "learning_rate": 0.001}
                 trained[name] = run("onmt_train", *flags(self._shared | own))
         return trained

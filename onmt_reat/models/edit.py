@@ -1,0 +1,54 @@
+"""The Edit baseline (Wu et al. 2019).
+
+Its two candidate slots hold the prototype: a response, and the message that it answered.
+"""
+
+import torch
+from onmt.encoders import EncoderBase
+from torch import Tensor
+
+from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.attention import Attender, Attention, Encoded
+from onmt_reat.models.decoder import Decoder
+from onmt_reat.models.dense import Dense
+from onmt_reat.models.embedder import Embedder
+from onmt_reat.models.encoder import Memory, encode, final_states
+from onmt_reat.models.inputs import Context, Padded
+from onmt_reat.models.recurrent import GRU, Bidirectional
+
+
+class EditEncoder(EncoderBase):
+    def __init__(self, embeddings: Embedder, size: int) -> None:
+        super().__init__()
+        self.embeddings = embeddings
+        input_size = embeddings.weight.shape[1]
+        self.prototype = Bidirectional(GRU, input_size, size)
+        self.inserted = Attention(size, input_size)
+        self.deleted = Attention(size, input_size)
+        self.edit = Dense(2 * input_size, input_size)
+
+    @classmethod
+    def from_opt(cls, opt: Architecture, embeddings: Embedder) -> "EditEncoder":
+        return cls(embeddings, opt.hidden_size)
+
+    def forward(self, context: Context) -> Memory:
+        prototype = encode(self.prototype, self.embeddings, context.candidates.slot(0))
+        summary, old_message = final_states(prototype), context.candidates.slot(1)
+        inserted = self._pool(self.inserted, summary, context.message, old_message)
+        deleted = self._pool(self.deleted, summary, old_message, context.message)
+        edit = self.edit(torch.cat([inserted, deleted], dim=-1)).tanh()
+        return Memory({"prototype": prototype}, summary, edit)
+
+    def _pool(self, attention: Attention, query: Tensor, text: Padded, other: Padded) -> Tensor:
+        """Attend over the set of tokens that are in `text` and not in `other`."""
+        ids = text.ids.unsqueeze(-1)
+        shared = ((ids == other.ids.unsqueeze(-2)) & other.mask.unsqueeze(-2)).any(-1)
+        repeated = (ids == ids.mT).tril(-1).any(-1)
+        members = Encoded(self.embeddings(text.ids), text.mask & ~shared & ~repeated)
+        return Attender(attention, members)(query.unsqueeze(1)).squeeze(1)
+
+
+class EditDecoder(Decoder):
+    @classmethod
+    def from_opt(cls, opt: Architecture, embeddings: Embedder) -> "EditDecoder":
+        return cls(embeddings, opt.hidden_size, ["prototype"], edit_size=opt.embedding_size)

@@ -1,0 +1,1 @@
+"""`reat study`: every system of the paper, trained and compared on one corpus."""

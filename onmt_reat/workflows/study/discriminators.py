@@ -1,0 +1,38 @@
+"""Table 4: a discriminator's accuracy on held-out pairs."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.models.discriminator import Discriminator
+from onmt_reat.models.generator import Generator
+from onmt_reat.training.examples import Examples
+from onmt_reat.training.processes import Processes
+from onmt_reat.training.schedule import Update
+from onmt_reat.training.settings import ReatSettings
+from onmt_reat.training.updates import Updates
+
+MOST_BATCHES = 100
+BATCH_SIZE = 64
+
+
+@torch.no_grad()
+def held_out_accuracy(model: Path, folder: PreparedFolder, split: str) -> float:
+    """On human replies and as many samples, which depend on the generator alone."""
+    checkpoint = Checkpoint(model)
+    architecture = checkpoint.architecture
+    generator, discriminator = Generator(architecture), Discriminator(architecture)
+    checkpoint.load_into(generator, "generator")
+    checkpoint.load_into(discriminator, "discriminator")
+    settings = ReatSettings(temperature=checkpoint.header["options"]["-reat_temperature"])
+    examples = Examples.load(folder, split, architecture)
+    updates = Updates(
+        generator, discriminator, examples, folder, settings, BATCH_SIZE, 1, Processes()
+    )
+    batches = range(min(MOST_BATCHES, updates.orders[Update.DISCRIMINATOR].batches_in_an_epoch))
+    counts = [updates.discrimination(batch, batches).counts for batch in batches]
+    right, judged = np.sum([[found["judged right"], found["judged"]] for found in counts], axis=0)
+    return float(right / judged)

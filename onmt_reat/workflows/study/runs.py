@@ -1,0 +1,77 @@
+"""Trains the study's systems and writes their replies, through OpenNMT's commands."""
+
+import logging
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from onmt_reat.corpus.folder import PreparedFolder, candidates_file
+from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.errors import ReatError
+from onmt_reat.storage.atomic import stored_lines
+from onmt_reat.storage.digests import digest_path, digest_value
+from onmt_reat.workflows.commands import command, flags, recipe
+from onmt_reat.workflows.study.systems import SYSTEMS
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Runs:
+    """`onmt_train` resumes by itself, and replies are kept under a digest of all that made them."""
+
+    folder: PreparedFolder
+    out: Path
+    base: Path
+    split: str
+    messages: Path
+    gpu: bool
+    _finished: set[Path] = field(default_factory=set)
+
+    def model(self, system: str, seed: int) -> Path:
+        # REAT's own settings are the base's, whichever recipe that is.
+        options: dict[str, object] = {"config": self.base}
+        if system != "reat":
+            options = {"config": recipe(system), "reat_base": self.base}
+        if parent := SYSTEMS[system].starts_from:
+            options |= {"train_from": self.model(parent, seed), "train_steps": 0}
+        return self._train(system, seed, options)
+
+    def discriminator(self, reads_candidates: bool, seed: int) -> Path:
+        """For table 4. With one seed and AL's generator frozen, both get the same negatives."""
+        options = {
+            "config": recipe("d_plus" if reads_candidates else "al"),
+            "reat_base": self.base,
+            "train_from": self.model("al", seed),
+            "train_steps": 0,
+            "reat_adversarial_rounds": 0,
+            "reat_mismatched_negatives": False,
+        }
+        return self._train(f"table4_{'with' if reads_candidates else 'without'}", seed, options)
+
+    def _train(self, name: str, seed: int, options: Mapping[str, object]) -> Path:
+        prefix = self.out / name / f"seed{seed}"
+        if prefix not in self._finished:
+            log.info(f"Training {name}, seed {seed}")
+            own = {"reat_data": self.folder.path, "save_model": prefix, "seed": seed}
+            device = {"gpu_ranks": 0} if self.gpu else {}
+            _run("onmt_train", *flags({**options, **own, **device}), "-tensorboard")
+            self._finished.add(prefix)
+        return Path(f"{prefix}_best.safetensors")
+
+    def replies(self, model: Path, search: Mapping[str, object]) -> list[str]:
+        inputs = {"model": model, "src": self.messages}
+        if Checkpoint(model).architecture.generator_candidates:
+            inputs["reat_candidates"] = self.folder.path / candidates_file(self.split)
+        digest = digest_value([search, *map(digest_path, inputs.values())])[:12]
+        output = model.with_name(f".replies.{digest}.txt")
+        if not output.exists():
+            own = {"reat_data": self.folder.path, "output": output, "gpu": 0 if self.gpu else -1}
+            _run("onmt_translate", *flags({**inputs, **search, **own}))
+        return list(stored_lines(output))
+
+
+def _run(program: str, *arguments: object) -> None:
+    if status := subprocess.run(command(program, *arguments)).returncode:
+        raise ReatError(f"{program} ended with status {status}; the same command resumes the study")

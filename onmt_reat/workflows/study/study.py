@@ -1,0 +1,188 @@
+"""The order of the study's stages, and its results."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.errors import ReatError
+from onmt_reat.evaluation.scoring import Testbed
+from onmt_reat.evaluation.significance import compare
+from onmt_reat.storage.atomic import write_lines
+from onmt_reat.storage.digests import digest_path, digest_value
+from onmt_reat.storage.formats import STUDY
+from onmt_reat.storage.locks import exclusive
+from onmt_reat.workflows.evaluate import held_out_testbed
+from onmt_reat.workflows.prepare import add_prototypes
+from onmt_reat.workflows.study.discriminators import held_out_accuracy
+from onmt_reat.workflows.study.report import write_reports
+from onmt_reat.workflows.study.runs import Runs
+from onmt_reat.workflows.study.systems import BASELINES, SYSTEMS, TEMPERATURES
+
+log = logging.getLogger(__name__)
+
+SHOWN_MESSAGES = 20
+CURVES = ("valid/perplexity", "valid/dist2", "train/discriminator_accuracy", "train/reward")
+COMPARED = ("dist2", "relevance", "chrf")
+
+
+@dataclass(frozen=True)
+class StudySettings:
+    data: Path
+    out: Path
+    recipe: Path
+    systems: Sequence[str]
+    seeds: Sequence[int]
+    split: str
+    most_messages: int
+    length_penalty: str
+    alpha: float
+    judge: str | None
+    gpu: bool
+
+
+def run_study(settings: StudySettings) -> None:
+    """Rows of earlier runs in the same folder, with other systems or seeds, stay in the report."""
+    folder = PreparedFolder.open(settings.data)
+    recipe_digest = digest_path(settings.recipe)
+    messages = folder.messages(settings.split)
+    drawn = np.random.default_rng(1).permutation(len(messages))[: settings.most_messages]
+    messages = [messages[row] for row in drawn]
+    results_folder = settings.out / settings.split
+    with exclusive(settings.out.resolve()):
+        testbed = held_out_testbed(folder, messages, settings.judge)
+        search = {
+            "beam_size": 5,
+            "length_penalty": settings.length_penalty,
+            "alpha": settings.alpha,
+        }
+        conditions = {
+            "split": settings.split,
+            "recipe": f"{settings.recipe.name} ({recipe_digest[:8]})",
+            "search": search,
+            "signature": testbed.signature,
+        }
+        results = _earlier_results(results_folder / "results.json", conditions)
+        write_lines(results_folder / "messages.txt", messages)
+        if "edit" in settings.systems:
+            add_prototypes(folder)
+        runs = Runs(
+            folder,
+            settings.out,
+            settings.recipe,
+            settings.split,
+            results_folder / "messages.txt",
+            settings.gpu,
+        )
+        _Study(runs, testbed, results, results_folder).run(settings.systems, settings.seeds)
+        write_reports(results_folder, results)
+    log.info(f"The report is {results_folder / 'report.html'}")
+
+
+def _earlier_results(path: Path, conditions: dict[str, Any]) -> dict[str, Any]:
+    if not path.exists():
+        return {"conditions": conditions, "rows": {}, "table4": {}}
+    results = STUDY.loads(path.read_bytes(), path)
+    for name, value in conditions.items():
+        if results["conditions"][name] != value:
+            raise ReatError(
+                f"{path} has another {name} ({results['conditions'][name]}): choose another --out"
+            )
+    return results
+
+
+@dataclass
+class _Study:
+    runs: Runs
+    testbed: Testbed
+    results: dict[str, Any]
+    folder: Path
+
+    def run(self, systems: Sequence[str], seeds: Sequence[int]) -> None:
+        messages, references, candidates = (
+            self.testbed.messages,
+            self.testbed.references,
+            self.testbed.candidates,
+        )
+        assert messages and references and candidates
+        shown = zip(messages[:SHOWN_MESSAGES], candidates, strict=False)
+        self.results["examples"] = [{"message": m, "candidates": found} for m, found in shown]
+        self._add_row("human", None, [found[0] for found in references])
+        if "rtr" in systems:
+            self._add_row("rtr", None, [found[0] if found else "" for found in candidates])
+        for seed in seeds:
+            self._run_seed([name for name in SYSTEMS if name in systems and name != "rtr"], seed)
+
+    def _run_seed(self, systems: list[str], seed: int) -> None:
+        search = self.results["conditions"]["search"]
+        models = {name: self.runs.model(name, seed) for name in systems}
+        replies = {name: self.runs.replies(model, search) for name, model in models.items()}
+        baselines = {name: replies[name] for name in BASELINES if name in replies}
+        for name, model in models.items():
+            others = {other: texts for other, texts in baselines.items() if other != name}
+            header = Checkpoint(model).header
+            row = self._add_row(name, seed, replies[name], others)
+            row |= {"best_step": header["step"], "best_phase": header["phase"]}
+            row["curves"] = _curves(model.with_name(f"seed{seed}_tensorboard"))
+        if "likelihood" in models:
+            for temperature in TEMPERATURES:
+                sampling = {"beam_size": 1, "random_sampling_topk": -1, "seed": seed}
+                texts = self.runs.replies(
+                    models["likelihood"], sampling | {"random_sampling_temp": temperature}
+                )
+                self._add_row(f"sampled_{temperature}", seed, texts)["temperature"] = temperature
+        if "al" in models:
+            self.results["table4"][str(seed)] = {
+                name: held_out_accuracy(
+                    self.runs.discriminator(reads, seed), self.runs.folder, self.runs.split
+                )
+                for name, reads in (("without", False), ("with", True))
+            }
+        self._save()
+
+    def _add_row(
+        self,
+        system: str,
+        seed: int | None,
+        replies: list[str],
+        baselines: dict[str, list[str]] | None = None,
+    ) -> dict[str, Any]:
+        name = system if seed is None else f"{system}.seed{seed}"
+        row = self.results["rows"].get(name)
+        if row is None or row["digest"] != digest_value(replies):
+            log.info(f"Scoring {name}")
+            row = {"system": system, "seed": seed, "digest": digest_value(replies), "against": {}}
+            row |= {"scores": self.testbed.report(replies), "examples": replies[:SHOWN_MESSAGES]}
+            if system == "human":  # These replies are among the references.
+                del row["scores"]["bleu"], row["scores"]["chrf"]
+        for baseline, texts in (baselines or {}).items():
+            if baseline not in row["against"]:
+                ours, theirs = self.testbed.measures(replies), self.testbed.measures(texts)
+                row["against"][baseline] = {
+                    metric: compare(ours[metric], theirs[metric], len(replies))._asdict()
+                    for metric in COMPARED
+                    if metric in ours
+                }
+        write_lines(self.folder / f"{name}.txt", replies)
+        self.results["rows"][name] = row
+        self._save()
+        return row
+
+    def _save(self) -> None:
+        write_lines(self.folder / "results.json", [STUDY.dumps(self.results)])
+
+
+def _curves(events: Path) -> dict[str, list[tuple[int, float]]]:
+    recorded = EventAccumulator(str(events), size_guidance={"scalars": 0}).Reload()
+    # A resumed run logs some steps twice.
+    return {
+        tag: sorted({point.step: point.value for point in recorded.Scalars(tag)}.items())
+        for tag in CURVES
+        if tag in recorded.Tags()["scalars"]
+    }

@@ -1,0 +1,25 @@
+"""The rows of the study. A trained system's name is that of its recipe."""
+
+from typing import NamedTuple
+
+
+class System(NamedTuple):
+    title: str
+    starts_from: str | None = None  # The system whose pre-trained generator it shares.
+
+
+SYSTEMS = {
+    "rtr": System("Rtr"),
+    "s2s": System("S2S"),
+    "ms2s": System("MS2S"),
+    "edit": System("Edit"),
+    "likelihood": System("REAT before the adversarial phase"),
+    "al": System("AL", "s2s"),
+    "d_plus": System("D+", "s2s"),
+    "g_plus": System("G+", "likelihood"),
+    "reat": System("REAT", "likelihood"),
+    "reat_ranker": System("REAT with the ranker reward", "likelihood"),
+    "reat_equation5": System("REAT by equation 5 as printed", "likelihood"),
+}
+BASELINES = ("s2s", "likelihood")  # Every row is tested against these.
+TEMPERATURES = (0.3, 0.5, 0.7, 1.0)

@@ -1,0 +1,124 @@
+"""The study's results as tables of text, for the Markdown and HTML reports alike."""
+
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
+
+from onmt_reat.workflows.study.systems import SYSTEMS
+
+Row = dict[str, Any]
+
+_PAPERS_METRICS = {
+    "unigrams": ("Unigrams", ",.0f"),
+    "dist1": ("Dist-1", ".3f"),
+    "bigrams": ("Bigrams", ",.0f"),
+    "dist2": ("Dist-2", ".3f"),
+    "originality": ("Originality", ".3f"),
+    "relevance": ("Relevance", ".3f"),
+}
+_GUARDS = {
+    "bleu": ("BLEU", ".1f"),
+    "chrf": ("chrF", ".1f"),
+    "mean_length": ("Words", ".1f"),
+    "repetition": ("Repeat a bigram", ".1%"),
+    "top_share": ("Most common", ".1%"),
+    "copied": ("Copied", ".1%"),
+    "adjusted_distinct": ("Adjusted distinct", ".3f"),
+}
+_NAMES = {name: heading for name, (heading, _) in (_PAPERS_METRICS | _GUARDS).items()}
+
+
+class Table(NamedTuple):
+    title: str
+    note: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def by_system(results: dict[str, Any]) -> dict[str, list[Row]]:
+    """Each system's rows, one for each seed, under its title and in the paper's order."""
+    order = {name: place for place, name in enumerate(["human", *SYSTEMS])}
+    rows = sorted(
+        results["rows"].values(),
+        key=lambda row: (order.get(row["system"], len(order)), row["system"], row["seed"] or 0),
+    )
+    grouped: dict[str, list[Row]] = {}
+    for row in rows:
+        grouped.setdefault(_title(row), []).append(row)
+    return grouped
+
+
+def _title(row: Row) -> str:
+    if row["system"] in SYSTEMS:
+        return SYSTEMS[row["system"]].title
+    return "Human" if row["system"] == "human" else f"Likelihood, sampled at {row['temperature']}"
+
+
+def tables(results: dict[str, Any]) -> list[Table]:
+    systems = by_system(results)
+    found = [
+        _scores(
+            "Diversity, originality and relevance (table 5)",
+            "One seed shows its 95% bootstrap interval, and several their mean ± standard "
+            "deviation. † marks a best checkpoint from before the adversarial phase.",
+            systems,
+            _PAPERS_METRICS,
+        ),
+        _scores("Guards", "Nonsense is diverse too.", systems, _GUARDS),
+        _significance(systems),
+        Table(
+            "Discriminator accuracy (table 4)",
+            "Both are trained and tested on the same samples of the AL generator.",
+            ["Seed", "Without candidates", "With candidates"],
+            [[s, f"{a['without']:.2%}", f"{a['with']:.2%}"] for s, a in results["table4"].items()],
+        ),
+    ]
+    return [table for table in found if table.rows]
+
+
+def _scores(
+    title: str, note: str, systems: dict[str, list[Row]], metrics: dict[str, tuple[str, str]]
+) -> Table:
+    lines = [
+        [name + " †" * any(map(_is_from_pretraining, rows)), str(len(rows))]
+        + [_cell(rows, metric, form) for metric, (_, form) in metrics.items()]
+        for name, rows in systems.items()
+    ]
+    return Table(title, note, ["System", "Runs", *(_NAMES[metric] for metric in metrics)], lines)
+
+
+def _is_from_pretraining(row: Row) -> bool:
+    system = SYSTEMS.get(row["system"])
+    return bool(system and system.starts_from) and row["best_phase"] != "adversarial"
+
+
+def _cell(rows: list[Row], metric: str, form: str) -> str:
+    values = [row["scores"][metric] for row in rows if metric in row["scores"]]
+    if len(values) > 1:
+        return f"{fmean(values):{form}} ± {stdev(values):{form}}"
+    if values and metric in ("dist2", "relevance", "chrf"):
+        low, high = rows[0]["scores"]["intervals"][metric]
+        return f"{values[0]:{form}} ({low:{form}} to {high:{form}})"
+    return "".join(format(value, form) for value in values)
+
+
+def _significance(systems: dict[str, list[Row]]) -> Table:
+    def cell(test: dict[str, Any] | None) -> str:
+        if test is None:
+            return ""
+        t_test = "none" if test["t_test_p"] is None else f"{test['t_test_p']:.3f}"
+        return f"{test['difference']:+.3f} ({test['bootstrap_p']:.3f}; {t_test})"
+
+    metrics = ("dist2", "relevance", "chrf")
+    lines = [
+        [name, str(row["seed"]), SYSTEMS[other].title, *(cell(tests.get(m)) for m in metrics)]
+        for name, rows in systems.items()
+        for row in rows
+        for other, tests in row["against"].items()
+    ]
+    note = "The difference, then the p-values of the paired bootstrap and of the paired t-test."
+    return Table(
+        "Significance",
+        note,
+        ["System", "Seed", "Against", *map(_NAMES.__getitem__, metrics)],
+        lines,
+    )

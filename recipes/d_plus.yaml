@@ -1,0 +1,6 @@
+# D+: only the discriminator reads the candidates.
+reat_base: reat.yaml
+save_model: runs/d_plus/model
+
+reat_generator_candidates: false
+reat_discriminator_candidates: true

@@ -1,0 +1,137 @@
+import json
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.retrieval.candidates import Candidate
+from onmt_reat.retrieval.prototypes import find_prototypes
+from onmt_reat.training.updates import Updates
+from onmt_reat.workflows.study import runs
+from onmt_reat.workflows.study.systems import SYSTEMS
+
+import toy
+
+MARKUP = "<script>alert(1)</script>"
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """Every system at the tiny size. The scripts run in this process, to save their start-up."""
+    folder = tmp_path_factory.mktemp("study")
+    pairs = [(f"{message} {MARKUP}", response) for message, response in toy.small_talk()]
+    valid, train = ([p for p in pairs if ("cooks" in p[0]) is held] for held in (True, False))
+    held_out = ("--valid", toy.write_tsv(folder / "valid.tsv", valid))
+    data = toy.prepare(toy.write_tsv(folder / "train.tsv", train), folder / "data", *held_out)
+    recipe = shutil.copy(toy.TINY, folder / "recipe.yaml")
+    arguments = (
+        "study",
+        "--data",
+        data,
+        "--out",
+        folder / "out",
+        "--recipe",
+        recipe,
+        "--split",
+        "valid",
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            runs, "_run", lambda program, *rest: toy.onmt(program.removeprefix("onmt_"), *rest)
+        )
+        toy.reat(*arguments)
+        yield SimpleNamespace(out=folder / "out", arguments=arguments, recipe=recipe)
+
+
+def results_of(study):
+    return json.loads((study.out / "valid" / "results.json").read_text())
+
+
+def test_every_system_gets_a_row_with_the_same_sizes(study):
+    results = results_of(study)
+    assert {row["system"] for row in results["rows"].values()} >= {"human", "sampled_0.5", *SYSTEMS}
+    assert len({row["scores"]["signature"] for row in results["rows"].values()}) == 1
+    assert results["rows"]["rtr"]["scores"]["originality"] == 0
+    assert results["rows"]["rtr"]["scores"]["copied"] == 1
+    assert set(results["rows"]["reat.seed1"]["against"]) == {"s2s", "likelihood"}
+    models = {
+        name: Checkpoint(study.out / name / "seed1_best.safetensors").architecture
+        for name in SYSTEMS
+        if name != "rtr"
+    }
+    assert {(model.embedding_size, model.hidden_size) for model in models.values()} == {(16, 32)}
+    switches = {
+        n: (models[n].generator_candidates, models[n].discriminator_candidates)
+        for n in ("al", "d_plus", "g_plus", "reat")
+    }
+    assert switches == {
+        "al": (False, False),
+        "d_plus": (False, True),
+        "g_plus": (True, False),
+        "reat": (True, True),
+    }
+
+
+def test_adversarial_systems_share_a_pretrained_generator(study):
+    for name, system in SYSTEMS.items():
+        if system.starts_from:
+            start = Checkpoint(study.out / name / "seed1_step_0.safetensors").tensors("generator.")
+            parent = Checkpoint(study.out / system.starts_from / "seed1_best.safetensors")
+            assert all(
+                start[key].equal(value) for key, value in parent.tensors("generator.").items()
+            )
+
+
+def test_the_page_is_self_contained_and_text_stays_text(study):
+    page = (study.out / "valid" / "report.html").read_text()
+    assert page.count("<svg") == 2
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    assert "src=" not in page
+    assert "| D+" in (study.out / "valid" / "report.md").read_text()
+
+
+def test_table_4_uses_one_set_of_negatives(study, monkeypatch):
+    drawn, sample = [], Updates._sample_negatives
+    monkeypatch.setattr(
+        Updates, "_sample_negatives", lambda *a: drawn.append(sample(*a)) or drawn[-1]
+    )
+    before = results_of(study)["table4"]
+    for name in ("table4_with", "table4_without"):
+        shutil.rmtree(study.out / name)
+    toy.reat(*study.arguments, "--systems", "al")
+    training_without, testing_without, training_with, testing_with = drawn
+    assert training_without == training_with != testing_with == testing_without
+    assert results_of(study)["table4"] == before
+
+
+def test_a_second_run_adds_a_seed_and_keeps_the_rest(study):
+    before = results_of(study)["rows"]
+    subprocess.run(
+        [toy.BIN / "reat", *map(str, study.arguments), "--systems", "s2s", "--seeds", "2"],
+        check=True,
+    )
+    after = results_of(study)["rows"]
+    assert after.pop("s2s.seed2")["seed"] == 2
+    assert after == before
+    assert "±" in (study.out / "valid" / "report.md").read_text().split("| S2S |")[1].split("\n")[0]
+    with pytest.raises(SystemExit, match="has another search"):
+        toy.reat(*study.arguments, "--length-penalty", "none")
+
+
+def test_prototypes_by_hand():
+    pairs = [
+        Pair("m0", "a b c d"),
+        Pair("m1", "a b c d e"),
+        Pair("m0", "a b c x"),
+        Pair("m3", "a b y z"),
+        Pair("m4", "q"),
+    ]
+    by_message = SimpleNamespace(retrieve=lambda _: [[Candidate("first"), Candidate("second")]])
+    found = list(find_prototypes(pairs, by_message))
+    # For the first pair: too alike at 4/5, its own message's at 3/5, and then 2/6.
+    assert found[0] == [Candidate("a b y z", "m3", 0.3333)]
+    assert found[4] == [Candidate("first")]
