@@ -25,15 +25,25 @@ def choose_device(gpu: int) -> torch.device:
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
     """`auto` is bf16 on a CPU that has instructions for it, and fp32 everywhere else."""
     if name == "auto":
-        name = "bf16" if device.type == "cpu" and cpu_has_bf16() else "fp32"
+        name = "bf16" if device.type == "cpu" and cpu_has("avx512_bf16") else "fp32"
     return PRECISIONS[name]
 
 
+def choose_inference_precision(name: str, device: torch.device) -> tuple[torch.dtype, bool]:
+    """The precision of the network, and whether its output layer is int8 instead."""
+    possible = device.type == "cpu" and cpu_has("avx512_vnni")
+    if name == "int8" and not possible:
+        raise ReatError("-precision int8 needs a CPU with AVX-512 VNNI instructions")
+    if name in PRECISIONS:
+        return PRECISIONS[name], False
+    return choose_precision("auto", device), name == "int8" or (possible and cpu_has("avx512_bf16"))
+
+
 @cache
-def cpu_has_bf16() -> bool:
+def cpu_has(instructions: str) -> bool:
     # PyTorch 2.2 also answers yes where it emulates bf16, which is slower than fp32.
     description = Path("/proc/cpuinfo")
-    return description.exists() and "avx512_bf16" in description.read_text()
+    return description.exists() and instructions in description.read_text().split()
 
 
 def reuse_freed_memory() -> None:

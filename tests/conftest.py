@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 import torch
 from hypothesis import settings
@@ -42,3 +44,11 @@ def other_data(tmp_path_factory):
 def model(data):
     """The best checkpoint of a run of all three phases on `data`."""
     return toy.train(data, data.parent / "run" / "model", "-train_steps", 150, "-valid_steps", 75)
+
+
+@pytest.fixture(autouse=True)
+def _forget_log_handlers():
+    """A command that ran in this process left handlers on streams that pytest then closed."""
+    yield
+    for name in ("onmt", "onmt_reat"):
+        logging.getLogger(name).handlers = []

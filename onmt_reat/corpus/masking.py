@@ -38,6 +38,7 @@ _PRICE = regex.compile(
     r"(?:\p{Sc}|\b(?:USD|EUR|GBP|CNY|RMB)) ?\d[\d,]*+(?:\.\d++)?(?!-\d+-)"
     r"|(?<![\d,.-])\d[\d,]*+(?:\.\d++)?"
     r"(?= ?(?:[元块万亿€]|美元|(?:USD|EUR|GBP|CNY|RMB|dollars|euros|yuan)\b))"
+    r"|(?<![\d,.+-])\d{5,}+\.\d\d?(?![\d-]|\.\d)"
 )
 
 
@@ -112,13 +113,14 @@ class Masker:
                 if not _ENOUGH_DIGITS.search(text):
                     return
                 for match in list(PhoneNumberMatcher(text, region, leniency, sys.maxsize)):
-                    if _is_spelt_as_a_phone(match, leniency == Leniency.VALID):
-                        yield (
-                            match.start,
-                            match.end,
-                            format_number(match.number, PhoneNumberFormat.E164),
+                    if _is_spelt_as_a_phone(match):
+                        # The library's match takes in a bracket that opens before the number.
+                        spelt = match.raw_string
+                        start = match.start + (
+                            spelt.count("(") > spelt.count(")") and spelt[0] == "("
                         )
-                        text = text[: match.start] + "|" * len(match.raw_string) + text[match.end :]
+                        yield start, match.end, format_number(match.number, PhoneNumberFormat.E164)
+                        text = text[:start] + "|" * (match.end - start) + text[match.end :]
 
 
 def _blanked(match: regex.Match[str]) -> str:
@@ -129,21 +131,19 @@ def _is_timestamp(digits: str) -> bool:
     return bool(regex.fullmatch(r"20\d\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d[0-5]\d", digits))
 
 
-def _is_spelt_as_a_phone(match: Any, valid: bool) -> bool:
+def _is_spelt_as_a_phone(match: Any) -> bool:
     """Many figures are possible phone numbers somewhere: 10000-20000 is one in Beijing."""
-    from phonenumbers import PhoneNumberFormat, format_number
+    from phonenumbers import PhoneNumberFormat, format_number, is_valid_number
 
     if match.raw_string.lstrip("(（").startswith(("+", "＋")):
         return len(str(match.number.national_number)) >= 7
     groups = [len(digits) for digits in regex.findall(r"\d+", match.raw_string)]
     national = format_number(match.number, PhoneNumberFormat.NATIONAL)
     usual = [len(digits) for digits in regex.findall(r"\d+", national)]
-    if not valid:  # A number that is not in service, such as 555-123-4567.
+    if not is_valid_number(match.number):  # A number that is not in service, such as 555-123-4567.
         return len(usual) >= 3 and groups[-len(usual) :] == usual
-    is_range_or_decimal = len(groups) == 2 and (
-        abs(groups[0] - groups[1]) <= 1 or regex.search(r"\.\d\d?$", match.raw_string)
-    )
-    return not is_range_or_decimal or groups == usual or match.raw_string.startswith("0")
+    is_range = len(groups) == 2 and abs(groups[0] - groups[1]) <= 1
+    return not is_range or groups == usual or match.raw_string.startswith("0")
 
 
 def check_regions(regions: Sequence[str]) -> None:

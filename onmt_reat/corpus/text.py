@@ -11,7 +11,8 @@ _WORD = regex.compile(r"(\p{Han}+)|([\w--\p{Han}]+(?:['’][\w--\p{Han}]+)*|(?=\
 
 def normalise(text: str) -> str:
     """NFC, with single spaces and no invisible characters. Case and punctuation stay."""
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+    visible = text if text.isprintable() else _INVISIBLE.sub("", text)
+    return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
 def words(text: str) -> list[str]:
@@ -23,5 +24,5 @@ def words(text: str) -> list[str]:
 
             found += rjieba.cut(chinese)
         else:
-            found.append(other)
+            found += other.split()  # A grapheme cluster can take in a space.
     return found

@@ -75,12 +75,13 @@ def beam_search(
     messages, device = len(memory.summary), memory.summary.device
     search = _ShortlistBeamSearch(messages, settings, max_length)
     search.initialize(None, torch.zeros(messages, device=device), device=device)
-    output = generator.output.projection(memory.summary.dtype)
+    output = generator.output_layer(memory.summary.dtype)
     # At the first step all the beams of a message are the same, so only one is computed.
     decoder = Unrolling(generator.decoder, memory, paths=1)
     words = torch.full((messages, 1, 1), BOS, device=device)
     for step in range(max_length):
-        log_probs = output(decoder.read(words).flatten(0, 2)).log_softmax(-1, dtype=torch.float32)
+        log_probs = output(decoder.read(words).flatten(0, 2)).float()
+        torch.log_softmax(log_probs, -1, out=log_probs)
         copies = settings.beam_size // words.shape[1]
         constraints.apply(log_probs, search.alive_seq[::copies, 1:], step == max_length - 1)
         search.advance_over_vocabulary(log_probs, copies)

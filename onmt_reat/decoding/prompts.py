@@ -48,7 +48,9 @@ class Prompts:
 
     @cached_property
     def widths(self) -> np.ndarray:
-        """`(messages, 2)`: the tokens of each message, and of its longest candidate."""
+        """`(messages, 2)`: the tokens that the generator reads of a message and of its candidates."""
         longest = self.candidates.lengths.reshape(-1, self.architecture.slot_count).max(1)
-        both = np.stack([self.messages.lengths, longest], axis=1)
+        both = np.stack(
+            [self.messages.lengths, longest * self.architecture.generator_candidates], axis=1
+        )
         return np.minimum(both, self.architecture.max_source_tokens)

@@ -13,7 +13,7 @@ from onmt_reat.decoding.prompts import Prompts
 from onmt_reat.decoding.search import BATCH_SIZE, score_replies, search
 from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.errors import ReatError
-from onmt_reat.hardware import choose_device, choose_precision
+from onmt_reat.hardware import choose_device, choose_inference_precision
 from onmt_reat.models.generator import Generator
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile
 from onmt_reat.retrieval.retriever import Retriever
@@ -64,7 +64,7 @@ class Responder:
             raise ReatError(f"-reat_candidates does not apply: {model} reads no candidates")
         generator = Generator(checkpoint.architecture)
         checkpoint.load_into(generator, "generator")
-        generator.to(device).freeze(choose_precision(precision, device))
+        generator.to(device).freeze(*choose_inference_precision(precision, device))
         return cls(generator, folder.tokenizer, folder.masker, retriever)
 
     def answer(

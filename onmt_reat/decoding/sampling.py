@@ -37,7 +37,7 @@ def sample(
     lengths = torch.zeros(messages * paths, dtype=torch.long, device=device)
     scores = torch.zeros(messages * paths, device=device)
     decoder = Unrolling(generator.decoder, memory, paths)
-    output = generator.output.projection(memory.summary.dtype)
+    output = generator.output_layer(memory.summary.dtype)
     rows = torch.arange(messages * paths, device=device).view(messages, paths)  # In the decoder.
     unfinished = torch.ones_like(rows, dtype=torch.bool)
 

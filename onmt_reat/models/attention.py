@@ -35,7 +35,7 @@ class Attender:
         dtype = encoded.states.dtype
         self._query = attention.query.projection(dtype)
         self._key = attention.key.projection(dtype)
-        self._energy = 2 * attention.energy.to(dtype)
+        self._energy = 2 * attention.energy.to(dtype)[:, None]
         self._states, self._mask = encoded
         self._keys = 2 * self._key(self._states)
 
@@ -60,7 +60,7 @@ class Attender:
 
     def _scores(self, query: Tensor, doubled_keys: Tensor) -> Tensor:
         # tanh(x) = 2 sigmoid(2x) - 1. The sigmoid is far cheaper, and softmax ignores the -1.
-        return torch.add(doubled_keys, query, alpha=2).sigmoid_() @ self._energy
+        return ((doubled_keys + 2 * query).sigmoid_() @ self._energy).squeeze(-1)
 
 
 def _masked_softmax(scores: Tensor, mask: Tensor, dim: int) -> Tensor:

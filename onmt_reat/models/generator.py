@@ -1,5 +1,7 @@
 """The generator G of section 3.3."""
 
+from collections.abc import Callable
+
 import torch
 from onmt.decoders import str2dec
 from onmt.encoders import str2enc
@@ -13,6 +15,7 @@ from onmt_reat.models.embedder import Embedder
 from onmt_reat.models.encoder import Memory
 from onmt_reat.models.inputs import Context, Padded
 from onmt_reat.models.output import target_log_probs
+from onmt_reat.models.quantised import Int8Projection
 
 
 class Generator(NMTModel):
@@ -25,6 +28,7 @@ class Generator(NMTModel):
         self.architecture = architecture
         self.dropout = nn.Dropout(dropout)
         self.output = Dense(architecture.hidden_size, architecture.vocabulary_size)
+        self._int8_output: Int8Projection | None = None
 
     @property
     def embeddings(self) -> Embedder:
@@ -42,16 +46,25 @@ class Generator(NMTModel):
         previous_words = nn.functional.pad(replies.ids[..., :-1], (1, 0), value=BOS)
         real = replies.mask.flatten().nonzero().squeeze(1)
         states = self.decoder(memory, previous_words).flatten(0, 2).index_select(0, real)
-        by_token = target_log_probs(
-            self.output, self.dropout(states), replies.ids.flatten()[real], temperature
-        )
+        targets = replies.ids.flatten()[real]
+        if self._int8_output is None:
+            by_token = target_log_probs(self.output, self.dropout(states), targets, temperature)
+        else:
+            logits = self._int8_output(states) / temperature
+            by_token = -nn.functional.cross_entropy(logits, targets, reduction="none")
         padded = by_token.new_zeros(replies.ids.numel()).index_copy(0, real, by_token)
         return padded.view(replies.ids.shape).sum(-1)
 
-    def freeze(self, precision: torch.dtype) -> None:
+    def output_layer(self, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+        """From decoder states to logits, ready to be used at each step of a search."""
+        return self._int8_output or self.output.projection(dtype)
+
+    def freeze(self, precision: torch.dtype, int8_output: bool = False) -> None:
         """Make the model inference-only, on its current device."""
         self.eval().requires_grad_(False)
         self.embeddings.precision = precision
+        if int8_output:
+            self._int8_output = Int8Projection(self.output)
         for layer in self.modules():
-            if isinstance(layer, Dense):
+            if isinstance(layer, Dense) and not (int8_output and layer is self.output):
                 layer.freeze(precision)

@@ -37,6 +37,6 @@ class _TargetLogProbs(torch.autograd.Function):
         return (
             product(errors, weight.T) * factor,
             weight_gradient(errors, states * factor),
-            product(factor.T, errors.T).squeeze(0),
+            (factor.T @ errors).squeeze(0),
             None,
         )

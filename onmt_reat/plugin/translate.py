@@ -38,7 +38,7 @@ def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
     options.fix({"batch_type": "sents", "coverage_penalty": "none", "world_size": 1})
     options.bound(POSITIVE_COUNT, "beam_size")
     options.adjust("batch_size", default=BATCH_SIZE, type=POSITIVE_COUNT)
-    options.adjust("precision", default="auto", choices=["auto", *PRECISIONS])
+    options.adjust("precision", default="auto", choices=["auto", "int8", *PRECISIONS])
     options.adjust("max_length_ratio", default=0.0)  # "Why?" may need a long reply.
     options.add("reat_data", type=Path, metavar="DIR", help="Default: the model's own folder.")
     options.add("reat_candidates", type=Path, metavar="FILE", help="Look candidates up here.")

@@ -12,7 +12,7 @@ from onmt_reat.models.ranker import GRU_UNITS, MAX_TOKENS, POOL, Features, Ranke
 from onmt_reat.storage.formats import RANKER
 from onmt_reat.storage.tensors import TensorFile, save_tensors
 
-_PAIRS_IN_A_BLOCK = 16_384  # Bounds the memory that encoded texts take.
+_PAIRS_IN_A_BLOCK = 8192  # Bounds the memory that encoded texts take.
 _TEXTS_IN_A_BATCH = 256
 _PAIRS_IN_A_BATCH = 128
 

@@ -34,7 +34,7 @@ def test_drawn_splits_share_no_message_and_lose_no_pair(tmp_path, seed):
 
 
 def test_what_is_dropped_is_counted_by_cause(tmp_path, caplog):
-    kept = [("a", LONG), ("b", "Yes, I do."), ("c", "我今天很想吃火锅"), ("d", LONG)]
+    kept = [("a", LONG), ("b", "Yes, I do."), ("c", "我今天很想和你吃火锅"), ("d", LONG)]
     dropped = [
         ("e", "only four words here"),
         ("f", "今天天气不错"),

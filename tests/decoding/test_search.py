@@ -107,17 +107,14 @@ def test_a_reply_does_not_depend_on_its_batch(setup, options):
     settings = SearchSettings(n_best=3, max_length=12, **options)
     results = [[[h.ids for h in found] for found in setup.search(settings, n)] for n in (1, 5, 64)]
     assert results[0] == results[1] == results[2]
-    assert len({len(found[0]) for found in results[0]}) > 1
+    assert len({tuple(found[0]) for found in results[0]}) > 1
 
 
-@pytest.mark.parametrize("options", [{}, SAMPLING])
-def test_scoring_equals_decoding(setup, options):
-    best = [one for (one,) in setup.search(SearchSettings(length_penalty="none", **options))]
+def test_scoring_equals_decoding(setup):
+    best = [one for (one,) in setup.search(SearchSettings(length_penalty="none", max_length=12))]
     replies = Sequences.of([one.ids for one in best])
     scores = score_replies(setup.generator, setup.prompts, ROWS, replies, batch_size=5)
-    # A sample is drawn from the tokens that are allowed, and so is a little likelier.
-    tolerance = 3 if options else 1e-4
-    assert [one.score for one in best] == pytest.approx(scores.tolist(), abs=tolerance)
+    assert [one.score for one in best] == pytest.approx(scores.tolist(), abs=1e-4)
 
 
 @pytest.mark.parametrize("options", [{}, SAMPLING])

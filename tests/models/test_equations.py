@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from onmt_reat.hardware import CPU
+from onmt_reat.hardware import CPU, cpu_has
 from onmt_reat.models import recurrent
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.discriminator import Discriminator
@@ -101,3 +101,14 @@ def test_bf16_stays_near_fp32_in_values_and_gradients():
     assert not torch.equal(exact, rounded)
     torch.testing.assert_close(rounded, exact, rtol=0.01, atol=0.02)
     assert torch.cosine_similarity(exact_gradient, rounded_gradient, dim=0) > 0.999
+
+
+@pytest.mark.skipif(not cpu_has("avx512_vnni"), reason="needs VNNI")
+def test_int8_stays_near_fp32():
+    generator, rng = toy.random_generator(0)
+    context = toy.random_prompts(rng, 16, generator.architecture).context(np.arange(16), CPU)
+    replies = pad_replies([toy.random_sentences(rng, 1, 20, 1) for _ in range(16)], 99, CPU)
+    exact = generator(context, replies).detach()
+    generator.freeze(torch.float32, int8_output=True)
+    assert not torch.equal(generator(context, replies), exact)
+    torch.testing.assert_close(generator(context, replies), exact, rtol=0.005, atol=0.01)

@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -31,21 +32,19 @@ def test_the_folder_holds_what_the_docs_list(data):
         assert list(records[0]["candidates"][0]) == ["response", "matched_message", "score"]
 
 
-def test_the_ranker_learns_what_bm25_cannot_see(tmp_path, capsys):
-    """A response shares no word with its message."""
+def test_the_rankers_recall_is_reported_beside_bm25s(tmp_path, capsys):
+    """One wrong response has the right words in the wrong order, which BM25 cannot see."""
     pairs = [
-        (f"{people} ask {n} about {thing}", f"see shelf s{shelf} for it")
-        for shelf, thing in enumerate(toy.THINGS)
-        for people in toy.PEOPLE
-        for n in range(20)
+        (f"{n} from {start} to {end}", f"go from {start} to {end} now")
+        for start, end in permutations(toy.THINGS[:4], 2)
+        for n in range(200)
     ]
-    data = toy.prepare(
-        toy.write_tsv(tmp_path / "pairs", pairs), tmp_path / "data", "--ranker-steps", 100
-    )
+    corpus = toy.write_tsv(tmp_path / "pairs", pairs)
+    data = toy.prepare(corpus, tmp_path / "data", "--ranker-steps", 150)
     recall = PreparedFolder.open(data).manifest["recall_at_1_of_10"]
     assert recall["ranker"] > 0.9
-    assert recall["bm25"] == pytest.approx(0.1)
-    assert "BM25 0.100" in capsys.readouterr().out
+    assert 0.5 < recall["bm25"] < 0.7
+    assert f"ranker {recall['ranker']:.3f}, BM25 {recall['bm25']:.3f}" in capsys.readouterr().out
 
 
 def test_shards_and_a_stopped_run_give_the_same_files(corpus, tmp_path, monkeypatch):

@@ -62,7 +62,8 @@ def delimited_rows(path: Path, delimiter: str, encoding: str | None) -> Iterator
     reader, start = _reader(lines, delimiter, strict=True), 1
     try:
         for cells in reader:
-            yield Row(start, cells)
+            if start > 1 or not _DECLARATION.fullmatch(delimiter.join(cells)):
+                yield Row(start, cells)
             start = reader.line_num + 1
     except csv.Error as error:
         raise ReatError(

@@ -15,7 +15,17 @@ from onmt_reat.corpus.files import check_expansion
 from onmt_reat.corpus.formats.tables import Row
 from onmt_reat.errors import ReatError
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, IndexError, SyntaxError, ValueError)
+# zipfile and the XML parser have no common exception.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    LookupError,
+    RuntimeError,
+    SyntaxError,
+    ValueError,
+)
 
 
 def workbook_rows(
@@ -43,6 +53,8 @@ def workbook_rows(
                 if sheet_name in (None, title):
                     for number, values in enumerate(sheet.values, start=1):
                         yield Row(number, [*map(_as_shown, values), "", ""])
+    except (FileNotFoundError, PermissionError):
+        raise
     except _DAMAGE:
         raise ReatError(f"{path} is damaged, or is not an .xlsx workbook") from None
 

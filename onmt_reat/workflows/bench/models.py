@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.errors import ReatError
-from onmt_reat.hardware import choose_device, choose_precision
+from onmt_reat.hardware import cpu_has
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.workflows.bench import peer
 from onmt_reat.workflows.bench.measure import Figure, Finished, Row, run
@@ -51,7 +51,7 @@ class ModelBench:
     @property
     def _precisions(self) -> list[str]:
         """The fastest first."""
-        lowers = self.gpu or choose_precision("auto", choose_device(-1)).itemsize == 2
+        lowers = self.gpu or cpu_has("avx512_bf16")
         return ["bf16", "fp32"] if lowers else ["fp32"]
 
     def _train_ours(self, name: str, options: Mapping[str, object]) -> Finished:
@@ -125,7 +125,8 @@ class ModelBench:
             for size in sizes
         ]
         lookup = {"reat_candidates": self.folder.path / candidates_file("test")}
-        for precision in self._precisions:
+        int8 = ["int8"] if cpu_has("avx512_vnni") and not self.gpu else []
+        for precision in int8 + self._precisions:
             ours = [
                 self._rate(
                     f"{precision}, batch {size}",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from onmt_reat.hardware import cpu_has_bf16
+from onmt_reat.hardware import cpu_has
 from onmt_reat.workflows.bench.measure import Figure, Row
 
 
@@ -18,7 +18,7 @@ def describe_machine(gpu: bool) -> str:
     )
     return (
         f"{names[0] if names else platform.machine()}, {torch.get_num_threads()} threads, "
-        f"{'with' if cpu_has_bf16() else 'no'} bf16 instructions; "
+        f"{'with' if cpu_has('avx512_bf16') else 'no'} bf16 instructions; "
         f"{torch.cuda.get_device_name(0) if gpu else 'no GPU used'}; "
         f"Python {platform.python_version()}, PyTorch {torch.__version__}"
     )
