@@ -1,0 +1,35 @@
+"""What an earlier release stored must still open, whole. Never regenerate these folders."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import toy
+
+VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
+
+
+@pytest.fixture(params=VERSIONS, ids=lambda path: path.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+@pytest.mark.parametrize("name", ["model_best", "model_step_60"])
+def test_a_stored_model_gives_its_stored_replies(stored, tmp_path, name):
+    messages = toy.lines(stored / "data" / "test.src")
+    replies = toy.translate(stored / f"{name}.safetensors", tmp_path, messages, "-precision", "fp32")
+    assert replies == toy.lines(stored / "replies.txt")
+
+
+def test_a_stored_run_resumes(stored, capsys):
+    toy.train(stored / "data", stored / "model", "-config", stored / "recipe.yaml")
+    assert "Resuming from" in capsys.readouterr().err
+    assert (stored / "model_step_63.safetensors").exists()
+
+
+def test_a_newer_format_is_refused(stored, tmp_path):
+    manifest = stored / "data" / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 99}))
+    with pytest.raises(SystemExit, match="manifest format 99.*upgrade onmt-reat"):
+        toy.translate(stored / "model_best.safetensors", tmp_path, ["hello"])
