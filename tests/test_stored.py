@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+
 import toy
 
 VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
@@ -18,7 +19,9 @@ def stored(request, tmp_path):
 @pytest.mark.parametrize("name", ["model_best", "model_step_60"])
 def test_a_stored_model_gives_its_stored_replies(stored, tmp_path, name):
     messages = toy.lines(stored / "data" / "test.src")
-    replies = toy.translate(stored / f"{name}.safetensors", tmp_path, messages, "-precision", "fp32")
+    replies = toy.translate(
+        stored / f"{name}.safetensors", tmp_path, messages, "-precision", "fp32"
+    )
     assert replies == toy.lines(stored / "replies.txt")
 
 

@@ -31,23 +31,23 @@ def run(arguments: Namespace) -> None:
 
 
 def _export(arguments: Namespace) -> None:
-    from onmt_reat.corpus.files import check_aligned, read_lines
+    from onmt_reat.corpus.files import align, read_lines
     from onmt_reat.corpus.splitting import first_places
     from onmt_reat.evaluation.ratings import export_sheet, key_path
 
     if arguments.out.suffix != ".xlsx":
         raise ReatError("--out must end in .xlsx: in a CSV, a reply could be run as a formula")
     messages = read_lines(arguments.src, arguments.encoding)
-    places = [place for place in first_places(messages) if messages[place]]
+    files = [(path, read_lines(path, arguments.encoding)) for path in arguments.replies]
+    align([(arguments.src, messages), *files])
+    places = first_places(messages)
     if not places:
         raise ReatError(f"{arguments.src} has no messages")
-    stems = {path.stem for path in arguments.replies}
-    replies = {}
-    for path in arguments.replies:
-        lines = read_lines(path, arguments.encoding)
-        check_aligned(arguments.src, len(messages), path, len(lines))
-        name = path.stem if len(stems) == len(arguments.replies) else str(path)
-        replies[name] = [lines[place] for place in places]
+    by_stem = len({path.stem for path in arguments.replies}) == len(files)
+    replies = {
+        path.stem if by_stem else str(path): [lines[place] for place in places]
+        for path, lines in files
+    }
     distinct = [messages[place] for place in places]
     export_sheet(arguments.out, distinct, replies, arguments.messages, arguments.seed)
     print(f"Give each rater a copy of {arguments.out}. Keep {key_path(arguments.out)} from them.")

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from onmt_reat.corpus.text import folded
 from onmt_reat.errors import ReatError
 
 ANSWERING = frozenset(
@@ -28,7 +29,7 @@ ASKING = frozenset(
     ["user", "human", "customer", "client", "visitor", "guest", "prompter", "用户", "客户", "顾客"]
 )
 NOT_SPEAKING = frozenset(
-    ["system", "developer", "tool", "function", "function_call", "observation", "系统"]
+    ["system", "developer", "tool", "function", "functioncall", "observation", "系统"]
 )
 
 
@@ -38,7 +39,7 @@ class Pair(NamedTuple):
 
 
 class Turn(NamedTuple):
-    speaker: str | None  # Case-folded.
+    speaker: str | None  # Folded.
     text: str
 
 
@@ -53,7 +54,7 @@ def exchanges(texts: Iterable[str]) -> Conversation:
 def pair_up(dialogues: list[list[Turn]], responders: Collection[str]) -> list[Conversation]:
     """Where roles are known, only the answering side responds. A side's run of turns is one."""
     speakers = {turn.speaker for turns in dialogues for turn in turns if turn.speaker is not None}
-    answering = _answering_side(speakers, {name.casefold() for name in responders})
+    answering = _answering_side(speakers, {folded(name) for name in responders})
     silent = NOT_SPEAKING - answering
     conversations = []
     for turns in dialogues:

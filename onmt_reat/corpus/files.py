@@ -5,7 +5,7 @@ import gzip
 import io
 import lzma
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -103,9 +103,16 @@ def read_lines(path: Path, encoding: str | None = None) -> list[str]:
     return [normalise(line) for line in typed_lines(path, encoding)]
 
 
-def check_aligned(first: Path, first_count: int, second: Path, second_count: int) -> None:
-    if first_count != second_count:
-        raise ReatError(
-            f"{first} has {first_count} lines but {second} has {second_count}: "
-            "they must match line by line"
-        )
+def align(files: Sequence[tuple[Path, list[str]]]) -> None:
+    """Drop surplus blank lines from the ends of line-aligned files, which must then be equal."""
+    shortest = min(len(lines) for _, lines in files)
+    for _, lines in files:
+        while len(lines) > shortest and not lines[-1].strip():
+            lines.pop()
+    (first, first_lines), *others = files
+    for path, lines in others:
+        if len(lines) != len(first_lines):
+            raise ReatError(
+                f"{first} has {len(first_lines)} lines but {path} has {len(lines)}: "
+                "they must match line by line"
+            )

@@ -21,10 +21,11 @@ def distinct_messages(pairs: Iterable[Pair]) -> list[str]:
 
 
 def first_places(messages: Sequence[str]) -> list[int]:
-    """Where each distinct message first appears: only that reply to it counts."""
+    """Where each distinct, non-blank message first appears: only that reply to it counts."""
     places: dict[str, int] = {}
     for place, message in enumerate(messages):
-        places.setdefault(message, place)
+        if message:
+            places.setdefault(message, place)
     return list(places.values())
 
 

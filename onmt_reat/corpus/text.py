@@ -4,8 +4,9 @@ import unicodedata
 
 import regex
 
-# Controls that are not white space, the soft hyphen, the zero-width space and the BOM.
-_INVISIBLE = regex.compile(r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\ufeff]")
+# Terminal colour codes, controls that are not white space, soft hyphens, zero-width spaces, BOMs.
+_INVISIBLE = regex.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\ufeff]")
+_NOT_A_LETTER = regex.compile(r"[\p{P}\s\ufeff]")
 _WORD = regex.compile(r"(\p{Han}+)|([\w--\p{Han}]+(?:['’][\w--\p{Han}]+)*|(?=\S)\X)", regex.V1)
 
 
@@ -26,3 +27,8 @@ def words(text: str) -> list[str]:
         else:
             found += other.split()  # A grapheme cluster can take in a space.
     return found
+
+
+def folded(name: str) -> str:
+    """One spelling for the name of a column or a speaker: `Ticket ID:` is `ticketid`."""
+    return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKC", name).casefold())

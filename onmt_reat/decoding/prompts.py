@@ -48,7 +48,7 @@ class Prompts:
 
     @cached_property
     def widths(self) -> np.ndarray:
-        """`(messages, 2)`: the tokens that the generator reads of a message and of its candidates."""
+        """`(messages, 2)`: how many tokens the generator reads of a message, and of a candidate."""
         longest = self.candidates.lengths.reshape(-1, self.architecture.slot_count).max(1)
         both = np.stack(
             [self.messages.lengths, longest * self.architecture.generator_candidates], axis=1

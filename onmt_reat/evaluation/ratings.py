@@ -13,12 +13,11 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
 from onmt_reat.corpus.files import content_suffix
-from onmt_reat.corpus.formats.columns import folded
 from onmt_reat.corpus.formats.delimited import choose_delimiter, delimited_rows
 from onmt_reat.corpus.formats.options import ReadOptions
 from onmt_reat.corpus.formats.tables import Row
 from onmt_reat.corpus.formats.workbook import workbook_rows
-from onmt_reat.corpus.text import normalise
+from onmt_reat.corpus.text import folded, normalise
 from onmt_reat.errors import ReatError
 from onmt_reat.storage.atomic import replacing, write_lines
 from onmt_reat.storage.digests import digest_value
@@ -30,7 +29,7 @@ ASPECTS = {
     "grammaticality": "The reply is fluent and grammatical.",
 }
 LEVELS = (2, 1, 0)
-_SHEET = "ratings"
+_COLUMNS = ("id", *ASPECTS)
 
 
 def key_path(sheet: Path) -> Path:
@@ -62,7 +61,7 @@ def export_sheet(
 def _workbook(rows: list[tuple[str, str, str]]) -> Workbook:
     book = Workbook()
     sheet = book.active
-    sheet.title, sheet.freeze_panes = _SHEET, "A2"
+    sheet.title, sheet.freeze_panes = "ratings", "A2"
     for number, row in enumerate([("id", "message", "reply", *ASPECTS), *rows], start=1):
         for column, text in enumerate(row, start=1):
             cell = sheet.cell(number, column, ILLEGAL_CHARACTERS_RE.sub("", text))
@@ -129,28 +128,31 @@ def _read_sheet(path: Path, items: list[str], encoding: str | None) -> np.ndarra
 
 def _filled_rows(path: Path, encoding: str | None) -> Iterator[tuple[int, list[str]]]:
     """The id and the ratings of each row below the header."""
-    wanted = ["id", *ASPECTS]
     places = None
     for number, cells in _rows(path, encoding):
         names = [folded(cell) for cell in cells]
-        if set(wanted) <= set(names):
-            if any(names.count(name) > 1 for name in wanted):
+        if _is_header(cells):
+            if any(names.count(name) > 1 for name in _COLUMNS):
                 raise ReatError(f"{path} has a column twice: give each rater a sheet of their own")
-            places = [names.index(name) for name in wanted]
+            places = [names.index(name) for name in _COLUMNS]
         elif places:
             values = [normalise(cells[p]).lower() if p < len(cells) else "" for p in places]
             # Without an id, the row is empty or holds the rater's own totals.
             if values[0].startswith("id"):
                 yield number, values
     if places is None:
-        raise ReatError(f"{path} has no header row with {', '.join(wanted)}")
+        raise ReatError(f"{path} has no header row with {', '.join(_COLUMNS)}")
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    return set(_COLUMNS) <= set(map(folded, cells))
 
 
 def _rows(path: Path, encoding: str | None) -> list[Row]:
     try:
         if content_suffix(path) == ".xlsx":
-            return list(workbook_rows(path, None, usual_sheet=_SHEET))
-        delimiter = choose_delimiter(path, ReadOptions(encoding=encoding), ",", ["id", *ASPECTS])
+            return list(workbook_rows(path, None, _is_header))
+        delimiter = choose_delimiter(path, ReadOptions(encoding=encoding), ",", _is_header)
         return list(delimited_rows(path, delimiter, encoding))
     except ReatError as error:
         raise error.about(path) from None

@@ -16,7 +16,7 @@ import torch
 from onmt.utils.parse import ArgumentParser
 
 from onmt_reat.bounds import POSITIVE_COUNT, encoding
-from onmt_reat.corpus.files import check_aligned, read_lines
+from onmt_reat.corpus.files import align, read_lines
 from onmt_reat.decoding.responder import Answer, Responder
 from onmt_reat.decoding.search import BATCH_SIZE
 from onmt_reat.decoding.settings import SearchSettings
@@ -60,7 +60,7 @@ def translate(opt: Namespace) -> None:
     messages = read_lines(Path(opt.src), opt.reat_encoding)
     references = read_lines(Path(opt.tgt), opt.reat_encoding) if opt.tgt else None
     if references is not None:
-        check_aligned(opt.src, len(messages), opt.tgt, len(references))
+        align([(opt.src, messages), (opt.tgt, references)])
     responder = Responder.load(
         Path(opt.models[0]), opt.reat_data, opt.reat_candidates, opt.precision, opt.gpu
     )

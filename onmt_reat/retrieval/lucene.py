@@ -37,7 +37,9 @@ class Hit(NamedTuple):
 
 def terms(text: str) -> str:
     """What Lucene sees of a text: the words, case-folded, between spaces."""
-    return " ".join(word[:MOST_TERM_CHARACTERS] for word in words(text.casefold()))
+    return " ".join(
+        word[:MOST_TERM_CHARACTERS] for word in words(text.casefold().replace("’", "'"))
+    )
 
 
 @cache

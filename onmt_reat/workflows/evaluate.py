@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from onmt_reat.corpus.conversations import Pair
-from onmt_reat.corpus.files import check_aligned, read_lines
+from onmt_reat.corpus.files import align, read_lines
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.corpus.splitting import first_places, responses_by_message
 from onmt_reat.errors import ReatError
@@ -41,28 +41,26 @@ def evaluate(inputs: EvaluationInputs) -> dict[str, Any]:
         lines = read_lines(path, inputs.encoding)
         return list(map(folder.masker, lines)) if folder else lines
 
-    replies = read(inputs.hyp)
-    if not replies:
-        raise ReatError(f"{inputs.hyp} is empty")
-
-    def aligned(path: Path) -> list[str]:
-        lines = read(path)
-        check_aligned(inputs.hyp, len(replies), path, len(lines))
-        return lines
-
+    paths = (inputs.hyp, inputs.src, inputs.ref, inputs.against)
+    lines = {path: read(path) for path in paths if path}
+    align(list(lines.items()))
+    replies = lines[inputs.hyp]
     # Without the messages, each line is taken to answer a different one.
-    keys = aligned(inputs.src) if inputs.src else [str(n) for n in range(len(replies))]
+    keys = lines[inputs.src] if inputs.src else [str(n) for n in range(len(replies))]
     places = first_places(keys)
+    if not places:
+        raise ReatError(f"{inputs.src or inputs.hyp} is empty")
     messages = [keys[place] for place in places]
     references = candidates = training = relevance = None
     if folder:
         references, candidates = _held_out(folder, messages, required=not inputs.ref)
         training = list(stored_lines(folder.checked("train.tgt")))
     if inputs.ref:
-        references = list(responses_by_message(map(Pair, keys, aligned(inputs.ref))).values())
+        own = responses_by_message(map(Pair, keys, lines[inputs.ref]))
+        references = [own[message] for message in messages]
     if inputs.train:
         training = read(inputs.train)
-    baseline = aligned(inputs.against) if inputs.against else None
+    baseline = lines[inputs.against] if inputs.against else None
     if references and (inputs.judge or folder):
         relevance = _relevance_test(inputs.judge, folder, messages, references)
 

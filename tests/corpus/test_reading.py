@@ -78,6 +78,8 @@ SAME_PAIRS = {
         [("Export", "May"), (), ("No", " REPLY", "Post"), *((1, r, m) for m, r in PAIRS)]
     ),
     "book.xlsx": as_xlsx(chats=[("Our chats",), (), *HEADED]),
+    "notes.xlsx": as_xlsx(notes=[("Read", "me")], chats=HEADED),
+    "coloured.tsv": TSV.replace("NA", "\x1b[1;32mNA\x1b[0m"),
     "bare.xlsx": as_xlsx(chats=BROKEN),
     "records.json": json.dumps(RECORDS, indent=1),
     "wrapped.json": json.dumps({"tags": ["x"], "data": RECORDS, "more": {"a": 1}}),
@@ -164,7 +166,9 @@ ANSWERS = [("Hi. Anyone?", "Here."), ("Bye.", "Bye!")]
 SHAREGPT = {"user": "human", "assistant": "gpt", "tool": "observation", "system": "system"}
 OPENAI = [{"role": role, "content": text} for role, text in CHAT]
 LOG = [
-    (chat, turn, role.title(), text) for turn, (role, text) in enumerate(CHAT) for chat in (7, 8)
+    (chat, turn, f"{role.title()}:", text)
+    for turn, (role, text) in enumerate(CHAT)
+    for chat in (7, 8)
 ]
 LOG_HEADER = ("Conversation ID", "turn", "speaker", "message")
 SAME_ANSWERS = {
@@ -244,7 +248,7 @@ def test_a_refusal_names_the_option_that_helps(tmp_path, name, content, cause, r
         ("a.csv", "a,b;c\nd,e;f\n", "--delimiter"),
         ("posts", "post-1\ta\npost-2\tb\npost-3\tc\n", "holds ids"),
         ("a.csv", "chat,speaker,text\n1,user,a\n1,bot,b\n1,B,c\n", "--responder"),
-        ("a.jsonl", '["a", "b"]\n["c", ', "not valid JSON"),
+        ("a.jsonl", '["a", "b"]\n["c", ', "not valid JSON, line 2"),
         ("a.json", '[{"x": 1}]', r"record 1: .*the keys \['x'\]"),
         ("a.tsv.gz", gzip.compress(b"a\tb\n" * 99)[:-9], "truncated"),
         ("a.zip", "", "is an archive"),
@@ -268,6 +272,9 @@ def test_aligned_files(tmp_path):
         source.read()
     source.responses.write_text("repos-cmnt-1\tx\nrepos-cmnt-2\ty\nrepos-cmnt-3\tz\n")
     assert source.read() == [[("a", "x")], [("a", "y")], [("b", "z")]]
+    source.responses.write_text("repos-cmnt-1\tx\nrepos-cmnt-2 y\nrepos-cmnt-3\tz\n")
+    with pytest.raises(ReatError, match="line 2: expected ID<TAB>text"):
+        source.read()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")

@@ -19,7 +19,7 @@ def write(folder, name, lines, ending="\n"):
 
 def test_files_alone(tmp_path, capsys):
     replies = write(tmp_path, "hyp", ["\ufeffa b c", "ignored", "", "a  b"], "\r\n")
-    source = write(tmp_path, "src", ["m1", "m1", "m2", "m3"])
+    source = write(tmp_path, "src", ["m1", "m1", "m2", "m3", "", " "])
     report = evaluate(
         capsys, "--hyp", replies, "--src", source, "--train", write(tmp_path, "train", ["a b"])
     )

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-import regex
-
+from onmt_reat.corpus.text import folded
 from onmt_reat.errors import ReatError
 
 # For each role, tiers of names. A later tier counts only if no name of an earlier one is there.
@@ -29,10 +28,6 @@ _NAMES = {
 }
 PAIR_ROLES = ("message", "response")
 TURN_ROLES = ("conversation", "speaker", "text")
-
-
-def folded(name: str) -> str:
-    return regex.sub(r"[\W_]", "", name.casefold())
 
 
 def find_column(header: Sequence[str], role: str, named: Mapping[str, str]) -> list[int]:

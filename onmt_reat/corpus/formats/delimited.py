@@ -2,14 +2,14 @@
 
 import csv
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 import regex
 
 from onmt_reat.corpus.files import MOST_LINE_CHARACTERS, typed_lines
-from onmt_reat.corpus.formats.columns import folded, has_usual_names
+from onmt_reat.corpus.formats.columns import has_usual_names
 from onmt_reat.corpus.formats.options import ReadOptions
 from onmt_reat.corpus.formats.tables import MOST_TITLE_ROWS, Row
 from onmt_reat.errors import ReatError
@@ -21,9 +21,12 @@ _QUOTED_TSV_ROW = regex.compile(rf"{_TSV_FIELD}(?:\t{_TSV_FIELD})*+")
 
 
 def choose_delimiter(
-    path: Path, options: ReadOptions, usual: str, header: Collection[str] = ()
+    path: Path,
+    options: ReadOptions,
+    usual: str,
+    is_header: Callable[[list[str]], bool] = has_usual_names,
 ) -> str:
-    """By a header of usual names, or one that holds `header`; else by even columns."""
+    """The one that gives a header or, failing that, the most even columns."""
     if options.delimiter:
         return options.delimiter
     head = list(islice(typed_lines(path, options.encoding), 200))
@@ -35,9 +38,8 @@ def choose_delimiter(
     }
     tables["\t"] = [line.split("\t") for line in head if line.strip()]
     for delimiter, rows in tables.items():
-        for cells in rows[: MOST_TITLE_ROWS + 1]:
-            if set(header) <= set(map(folded, cells)) if header else has_usual_names(cells):
-                return delimiter
+        if any(map(is_header, rows[: MOST_TITLE_ROWS + 1])):
+            return delimiter
     evenness = {delimiter: _evenness(rows) for delimiter, rows in tables.items()}
     # Text is full of commas, but holds no tabs.
     if evenness["\t"] > 0.5:

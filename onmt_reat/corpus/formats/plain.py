@@ -4,33 +4,40 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
+import regex
+
 from onmt_reat.corpus.conversations import Conversation, Pair, exchanges
-from onmt_reat.corpus.files import check_aligned, typed_lines
+from onmt_reat.corpus.files import align, typed_lines
 from onmt_reat.corpus.formats.tables import IDENTIFIER
 from onmt_reat.corpus.text import normalise
 from onmt_reat.errors import ReatError
 
 END_OF_UTTERANCE = "__eou__"
+_STARTS_WITH_ID = regex.compile(rf'\s*(?:\d+\t|"?{IDENTIFIER.pattern}"?[ ]*\t|repos-\w+-\d+\W)')
 
 
 def read_aligned(
     messages_path: Path, responses_path: Path, encoding: str | None
 ) -> tuple[str, list[Conversation]]:
-    sides = [list(typed_lines(path, encoding)) for path in (messages_path, responses_path)]
-    for lines in sides:
-        while len(lines) > min(map(len, sides)) and not lines[-1].strip():
-            lines.pop()
-    check_aligned(messages_path, len(sides[0]), responses_path, len(sides[1]))
-    has_ids = all(_starts_with_id(line) for lines in sides for line in lines if line.strip())
-    if has_ids:
-        sides = [[line.partition("\t")[2] for line in lines] for lines in sides]
+    files = [(path, list(typed_lines(path, encoding))) for path in (messages_path, responses_path)]
+    align(files)
+    has_ids = [_drop_ids(lines, path) for path, lines in files]
+    sides = [lines for _, lines in files]
     pairs = [[Pair(*map(normalise, texts))] for texts in zip(*sides, strict=True)]
-    return f"line-aligned with {responses_path}{', ID<TAB>text' * has_ids}", pairs
+    return f"line-aligned with {responses_path}{', ID<TAB>text' * any(has_ids)}", pairs
 
 
-def _starts_with_id(line: str) -> bool:
-    first, tab, _ = line.partition("\t")
-    return bool(tab and (first.isdecimal() or IDENTIFIER.fullmatch(first)))
+def _drop_ids(lines: list[str], path: Path) -> bool:
+    """If most lines start with an id, all must be `ID<TAB>text`, and each is cut to its text."""
+    filled = [line for line in lines if line.strip()]
+    if 2 * sum(bool(_STARTS_WITH_ID.match(line)) for line in filled) <= len(filled):
+        return False
+    for place, line in enumerate(lines):
+        cells = line.rstrip("\t").split("\t") if line.strip() else [""]
+        if line.strip() and ("\t" not in line or len(cells) > 2 or line.startswith('"')):
+            raise ReatError(f"{path}, line {place + 1}: expected ID<TAB>text, with no quoting")
+        lines[place] = "".join(cells[1:])
+    return True
 
 
 def read_eou(lines: Iterable[str]) -> Iterator[Conversation]:

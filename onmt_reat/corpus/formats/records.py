@@ -11,10 +11,10 @@ import ijson
 
 from onmt_reat.corpus.conversations import Conversation, Turn, pair_up
 from onmt_reat.corpus.files import open_text
-from onmt_reat.corpus.formats.columns import find_column, find_layout, folded
+from onmt_reat.corpus.formats.columns import find_column, find_layout
 from onmt_reat.corpus.formats.options import ReadOptions
 from onmt_reat.corpus.formats.tables import conversations_of
-from onmt_reat.corpus.text import normalise
+from onmt_reat.corpus.text import folded, normalise
 from onmt_reat.errors import ReatError
 
 MOST_NESTING = 64
@@ -68,7 +68,7 @@ def _turn(turn: object, named: Mapping[str, str]) -> Turn:
     if not speaker and not text:
         raise ReatError(f"a turn has the keys {keys[:8]}: give --speaker-column and --text-column")
     return Turn(
-        _text(values[speaker[0]]).casefold() if speaker else None,
+        folded(_text(values[speaker[0]])) if speaker else None,
         _text(values[text[0]]) if text else "",  # A tool call has no text.
     )
 
@@ -86,14 +86,18 @@ def _text(value: object) -> str:
 
 
 class _Utf8:
-    """The parser's view of a text file. It counts the bytes of the record being read."""
+    """The parser's view of a text file. It counts lines, and the bytes of the present record."""
 
     def __init__(self, file: IO[str]) -> None:
         self._file = file
         self.in_record = 0
+        self.line = 1
+        self._line_ended = False
 
     def read(self, size: int) -> bytes:
-        block = self._file.read(size).replace("\ufeff", " ").encode()
+        block = self._file.readline(size).replace("\ufeff", " ").encode()
+        self.line += self._line_ended and bool(block)
+        self._line_ended = block.endswith(b"\n")
         self.in_record += len(block)
         if self.in_record > MOST_RECORD_BYTES:
             raise ReatError(f"a record is over the limit of {MOST_RECORD_BYTES >> 20} MiB")
@@ -149,4 +153,6 @@ def _events(source: _Utf8) -> Iterator[tuple[int, int, str, Any]]:
                 raise ReatError(f"JSON is nested deeper than the limit of {MOST_NESTING}")
             yield before, depth, event, value
     except ijson.JSONError as error:
-        raise ReatError(f"not valid JSON: {str(error).splitlines()[0]}") from None
+        said = error.args[0]
+        said = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
+        raise ReatError(f"not valid JSON, line {source.line}: {said.splitlines()[0]}") from None

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import regex
 
 from onmt_reat.corpus.conversations import Conversation, Pair, Turn, pair_up
-from onmt_reat.corpus.formats.columns import find_layout, folded, has_usual_names
+from onmt_reat.corpus.formats.columns import find_layout, has_usual_names
 from onmt_reat.corpus.formats.options import ReadOptions
-from onmt_reat.corpus.text import normalise
+from onmt_reat.corpus.text import folded, normalise
 from onmt_reat.errors import ReatError
 
 MOST_TITLE_ROWS = 10
@@ -118,7 +118,7 @@ def conversations_of(
         else:
             alone.append([_pair(record)])
     dialogues = [
-        [Turn(record["speaker"].casefold(), record["text"]) for record in _in_order(group)]
+        [Turn(folded(record["speaker"]), record["text"]) for record in _in_order(group)]
         for group in turns.values()
     ]
     return [*alone, *pairs.values(), *pair_up(dialogues, options.responders)]

@@ -3,16 +3,19 @@
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime, time
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
 from onmt_reat.corpus.files import check_expansion
-from onmt_reat.corpus.formats.tables import Row
+from onmt_reat.corpus.formats.columns import has_usual_names
+from onmt_reat.corpus.formats.tables import MOST_TITLE_ROWS, Row
 from onmt_reat.errors import ReatError
 
 # zipfile and the XML parser have no common exception.
@@ -29,8 +32,9 @@ _DAMAGE = (
 
 
 def workbook_rows(
-    path: Path, sheet_name: str | None, usual_sheet: str | None = None
+    path: Path, sheet_name: str | None, is_header: Callable[[list[str]], bool] = has_usual_names
 ) -> Iterator[Row]:
+    """Of the named sheet, or else of the only one that has a header, or that has anything."""
     warnings.filterwarnings("ignore", module="openpyxl")  # About styles, which are not read.
     try:
         with zipfile.ZipFile(path) as archive:
@@ -40,23 +44,35 @@ def workbook_rows(
             path.open("rb") as file,
             closing(load_workbook(file, read_only=True, data_only=True)) as book,
         ):
-            sheets = {}
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # Some programs store wrong ones, which would hide rows.
-                if any(value is not None for row in sheet.values for value in row):
-                    sheets[sheet.title] = sheet
-            if usual_sheet in sheets:
-                sheet_name = usual_sheet
-            if (sheet_name or len(sheets) > 1) and sheet_name not in sheets:
-                raise ReatError(f"choose one of the sheets {list(sheets)} with --sheet")
-            for title, sheet in sheets.items():
-                if sheet_name in (None, title):
-                    for number, values in enumerate(sheet.values, start=1):
-                        yield Row(number, [*map(_as_shown, values), "", ""])
+            yield from _rows(_choose_sheet(book.worksheets, sheet_name, is_header))
     except (FileNotFoundError, PermissionError):
         raise
     except _DAMAGE:
         raise ReatError(f"{path} is damaged, or is not an .xlsx workbook") from None
+
+
+def _choose_sheet(
+    sheets: list[Any], name: str | None, is_header: Callable[[list[str]], bool]
+) -> Any:
+    if name is None:
+        heads = {sheet: list(islice(_rows(sheet), MOST_TITLE_ROWS + 1)) for sheet in sheets}
+        filled = [sheet for sheet in sheets if heads[sheet]]
+        headed = [s for s in filled if any(is_header(list(row.cells)) for row in heads[s])]
+        chosen = headed or filled or sheets[:1]
+    else:
+        chosen = [sheet for sheet in sheets if sheet.title == name]
+    if len(chosen) != 1:
+        raise ReatError(
+            f"choose one of the sheets {[sheet.title for sheet in sheets]} with --sheet"
+        )
+    return chosen[0]
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    sheet.reset_dimensions()  # Some programs store wrong ones, which would hide rows.
+    for number, values in enumerate(sheet.values, start=1):
+        if any(value is not None for value in values):
+            yield Row(number, [*map(_as_shown, values), ""])  # A workbook omits empty last cells.
 
 
 def _as_shown(value: object) -> str:
