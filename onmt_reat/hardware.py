@@ -32,6 +32,8 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
 def choose_inference_precision(name: str, device: torch.device) -> tuple[torch.dtype, bool]:
     """The precision of the network, and whether its output layer is int8 instead."""
     possible = device.type == "cpu" and cpu_has("avx512_vnni")
+    if name not in ("auto", "int8", *PRECISIONS):
+        raise ReatError(f"the precision must be auto, fp32, bf16 or int8, not {name!r}")
     if name == "int8" and not possible:
         raise ReatError("-precision int8 needs a CPU with AVX-512 VNNI instructions")
     if name in PRECISIONS:

@@ -52,3 +52,11 @@ def _forget_log_handlers():
     yield
     for name in ("onmt", "onmt_reat"):
         logging.getLogger(name).handlers = []
+
+
+@pytest.fixture(scope="session")
+def exported(model, tmp_path_factory):
+    """Tests must not change it."""
+    out = tmp_path_factory.mktemp("export") / "helper"
+    toy.reat("export", model, "--out", out)
+    return out

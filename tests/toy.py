@@ -1,11 +1,15 @@
 """Made-up conversations and small models for the tests."""
 
+import json
 import os
 import random
 import subprocess
 import sys
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from importlib.resources import files
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -145,3 +149,32 @@ def random_generator(seed, vocabulary_size=20, **architecture):
     torch.manual_seed(seed)
     generator = randomised(Generator(Architecture(vocabulary_size, 5, 8, **architecture)))
     return generator, np.random.default_rng(seed)
+
+
+@contextmanager
+def serving(model, *arguments, **options):
+    """A real server on a free loopback port."""
+    with start(
+        "reat", "serve", model, "--port", 0, "--precision", "fp32", *arguments, **options
+    ) as process:
+        try:
+            line = process.stderr.readline()
+            assert "Listening on http://127.0.0.1:" in line, line + process.stderr.read()
+            yield SimpleNamespace(url=line.split()[-1], process=process)
+        finally:
+            process.terminate()
+
+
+def request(server, path, body=None, **headers):
+    """The status, and the body as JSON where it is that."""
+    data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+    with closing(HTTPConnection(server.url.removeprefix("http://"), timeout=120)) as connection:
+        connection.request(
+            "GET" if body is None else "POST",
+            path,
+            data,
+            {"Content-Type": "application/json", **headers},
+        )
+        response = connection.getresponse()
+        is_json = "json" in response.getheader("Content-Type")
+        return response.status, json.load(response) if is_json else response.read().decode()

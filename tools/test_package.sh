@@ -31,6 +31,6 @@ main_job from-git "git+file://$checkout"
 rm -r from-git
 main_job from-wheel "$work"/wheels/*.whl
 
-from-wheel/venv/bin/pip install --quiet pytest hypothesis
+from-wheel/venv/bin/pip install --quiet pytest hypothesis playwright
 cp -r source/tests source/tools source/pyproject.toml from-wheel
 cd from-wheel && venv/bin/pytest -q "$@"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from onmt_reat.bounds import POSITIVE_COUNT, bounded
 
-_MODEL_PARTS = ["training", "adversarial", "decoding", "startup"]
+_MODEL_PARTS = ["training", "adversarial", "decoding", "startup", "serving"]
 _USUAL_PARTS = [*_MODEL_PARTS, "search", "reranking"]
 _PARTS = [*_USUAL_PARTS, "prepare"]
 

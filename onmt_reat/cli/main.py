@@ -7,7 +7,18 @@ from collections.abc import Sequence
 from typing import NoReturn, TextIO
 
 from onmt_reat import __version__
-from onmt_reat.cli import bench, evaluate, prepare, ratings, recipes, study
+from onmt_reat.cli import (
+    bench,
+    chat,
+    evaluate,
+    export,
+    index,
+    prepare,
+    ratings,
+    recipes,
+    serve,
+    study,
+)
 from onmt_reat.errors import ReatError, reported_in_one_line
 
 
@@ -24,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (prepare, recipes, evaluate, ratings, study, bench):
+    for command in (prepare, recipes, export, chat, serve, index, evaluate, ratings, study, bench):
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)

@@ -3,13 +3,10 @@
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import asdict
-from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
-from onmt_reat.bounds import COUNT, POSITIVE_COUNT, SEED, encoding
-from onmt_reat.corpus.formats.options import COLUMN_ROLES, FORMATS, ReadOptions
-from onmt_reat.errors import ReatError
+from onmt_reat.bounds import COUNT, POSITIVE_COUNT, SEED
+from onmt_reat.cli.reading import FILES, add_reading, sources
 from onmt_reat.workflows.prepare_settings import PrepareSettings
 
 _DEFAULTS = asdict(PrepareSettings())
@@ -18,11 +15,10 @@ _DEFAULTS = asdict(PrepareSettings())
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("train", type=Path, nargs="+", metavar="TRAIN", help="tables, JSON or dialogue files")
-    files: dict[str, Any] = {"type": Path, "action": "append", "default": [], "metavar": "FILE"}
-    add("--responses", dest="train_responses", **files, help="line-aligned with each TRAIN")
+    add("--responses", dest="train_responses", **FILES, help="line-aligned with each TRAIN")
     for split in ("valid", "test"):
-        add(f"--{split}", **files, help="may be repeated (default: drawn from TRAIN)")
-        add(f"--{split}-responses", **files, help=f"line-aligned with each --{split}")
+        add(f"--{split}", **FILES, help="may be repeated (default: drawn from TRAIN)")
+        add(f"--{split}-responses", **FILES, help=f"line-aligned with each --{split}")
     add("--out", type=Path, default=Path("data"), metavar="DIR", help="default: data")
     add("--overwrite", action="store_true", help="replace a folder that was prepared before")
     add("--prototypes", action="store_true", help="also write the Edit baseline's prototypes")
@@ -39,20 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     ):
         add(name, type=kind, metavar="N", help=f"{meaning} (default: %(default)s)")
 
-    add = parser.add_argument_group("reading, where a file does not tell").add_argument
-    add("--format", choices=FORMATS, help="default: by file name, then by content")
-    add("--encoding", type=encoding, help="default: UTF-8")
-    add("--delimiter", type=_delimiter, metavar="CHARACTER", help="between columns, or `tab`")
-    add("--sheet", metavar="NAME", help="of a workbook with several")
-    for role in COLUMN_ROLES:
-        add(f"--{role}-column", type=_column, metavar="NAME", help="a name, or a number from 1")
-    add(
-        "--responder",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="an answering speaker; may be repeated",
-    )
+    add_reading(parser)
 
     add = parser.add_argument_group("private data").add_argument
     add("--no-mask", dest="mask", action="store_false", help="keep e-mails, phones and cards")
@@ -72,19 +55,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.set_defaults(**{**_DEFAULTS, "keep_contacts": []})
 
 
-def _delimiter(text: str) -> str:
-    character = "\t" if text in ("tab", "\\t") else text
-    if len(character) != 1 or character in '" \r\n':
-        raise ArgumentTypeError(f"expected one character, or `tab`, not {text!r}")
-    return character
-
-
-def _column(text: str) -> str:
-    if text.isdecimal() and int(text) == 0:
-        raise ArgumentTypeError("columns count from 1")
-    return text
-
-
 def _shard(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"(\d+)/(\d+)", text)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
@@ -94,34 +64,23 @@ def _shard(text: str) -> tuple[int, int]:
 
 def run(arguments: Namespace) -> None:
     from onmt_reat.corpus.folder import PreparedFolder
-    from onmt_reat.corpus.reading import Source
     from onmt_reat.corpus.splitting import SPLITS
     from onmt_reat.hardware import reuse_freed_memory
     from onmt_reat.workflows.prepare import Shard, add_prototypes, prepare
 
     given = vars(arguments)
-    options = ReadOptions(
-        arguments.format,
-        arguments.encoding,
-        arguments.delimiter,
-        arguments.sheet,
-        {role: name for role in COLUMN_ROLES if (name := given[f"{role}_column"])},
-        arguments.responder,
-    )
-    sources = {}
-    for split in SPLITS:
-        files, responses = given[split], given[f"{split}_responses"]
-        if responses and len(responses) != len(files):
-            raise ReatError(
-                f"{split} has {len(files)} files of messages, and {len(responses)} of responses"
-            )
-        if files:
-            sources[split] = [
-                Source(path, aligned, options) for path, aligned in zip_longest(files, responses)
-            ]
+    found = {
+        split: sources(given[split], given[f"{split}_responses"], arguments) for split in SPLITS
+    }
     reuse_freed_memory()
     settings = PrepareSettings(**{name: given[name] for name in _DEFAULTS})
     shard = arguments.shard and Shard(*arguments.shard)
-    prepare(sources, arguments.out, settings, arguments.overwrite, shard)
+    prepare(
+        {split: files for split, files in found.items() if files},
+        arguments.out,
+        settings,
+        arguments.overwrite,
+        shard,
+    )
     if arguments.prototypes and not shard:
         add_prototypes(PreparedFolder.open(arguments.out))

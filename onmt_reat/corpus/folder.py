@@ -13,7 +13,7 @@ from onmt_reat.corpus.splitting import SPLITS
 from onmt_reat.corpus.tokenised import TokenisedPairs
 from onmt_reat.corpus.tokenizers import TOKENIZERS, Tokenizer
 from onmt_reat.errors import ReatError
-from onmt_reat.storage.atomic import stored_lines
+from onmt_reat.storage.atomic import stored_lines, write_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.storage.formats import EMBEDDINGS, MANIFEST
 from onmt_reat.storage.tensors import TensorFile
@@ -70,6 +70,14 @@ class PreparedFolder:
             *self.manifest["files"],
             *map(candidates_file, SPLITS),
         }
+
+    @property
+    def index_name(self) -> str:
+        """`index`, or `index.N` after the Nth change."""
+        return next(name for name in self.manifest["files"] if Path(name).stem == INDEX_FOLDER)
+
+    def save_manifest(self) -> None:
+        write_lines(self.path / MANIFEST_FILE, [MANIFEST.dumps(self.manifest)])
 
     def checked(self, name: str) -> Path:
         """The path of a file, once its content is known to be what `prepare` wrote."""

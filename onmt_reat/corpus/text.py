@@ -4,8 +4,11 @@ import unicodedata
 
 import regex
 
-# Terminal colour codes, controls that are not white space, soft hyphens, zero-width spaces, BOMs.
-_INVISIBLE = regex.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\ufeff]")
+# Terminal colour codes, controls that are not white space, soft hyphens, zero-width spaces, BOMs,
+# and the halves of surrogate pairs that JSON can spell.
+_INVISIBLE = regex.compile(
+    r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\ufeff\p{Cs}]"
+)
 _NOT_A_LETTER = regex.compile(r"[\p{P}\s\ufeff]")
 _WORD = regex.compile(r"(\p{Han}+)|([\w--\p{Han}]+(?:['’][\w--\p{Han}]+)*|(?=\S)\X)", regex.V1)
 

@@ -5,6 +5,7 @@ import random
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import ClassVar
 
@@ -46,6 +47,10 @@ class Tokenizer(ABC):
     @abstractmethod
     def _encode(self, texts: list[str]) -> list[list[int]]: ...
 
+    def word_starts(self, ids: Sequence[int]) -> list[bool]:
+        """For display: whether each token starts a word."""
+        return [True] * len(ids)
+
     def encode(self, texts: Sequence[str]) -> Sequences:
         chunk = 20_000  # Python lists of ids are ten times the size of the arrays.
         return Sequences.joined(
@@ -64,6 +69,8 @@ class SubwordTokenizer(Tokenizer):
     default_size = 8_000
     _RESERVED = len(SPECIAL_TOKENS) + 256
     _MOST_TRAINING_TEXTS = 500_000
+    # Two pieces of one word: after a bare space, letter to letter, or within a character's bytes.
+    _JOINED = regex.compile(r"▁ |\S*[\w'--\p{Han}] [\w'--\p{Han}]|\S+ <0x[89AB]", regex.V1)
 
     def __init__(self, path: Path) -> None:
         self._model = sentencepiece.SentencePieceProcessor(model_proto=path.read_bytes())
@@ -117,6 +124,12 @@ class SubwordTokenizer(Tokenizer):
 
     def canonical(self, ids: Sequence[int]) -> list[int]:
         return self._model.encode(self.decode(ids))
+
+    def word_starts(self, ids: Sequence[int]) -> list[bool]:
+        pieces = [self.tokens[token] for token in ids]
+        return [True][: len(ids)] + [
+            not self._JOINED.match(f"{before} {piece}") for before, piece in pairwise(pieces)
+        ]
 
 
 class WordTokenizer(Tokenizer):

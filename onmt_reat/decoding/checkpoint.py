@@ -10,11 +10,14 @@ from onmt_reat.models.architecture import Architecture
 from onmt_reat.storage.formats import CHECKPOINT
 from onmt_reat.storage.tensors import TensorFile
 
+EXPORTED_WEIGHTS = "model.safetensors"
+
 
 class Checkpoint(TensorFile):
     def __init__(self, path: Path) -> None:
-        super().__init__(path, CHECKPOINT)
-        self.path = path
+        """`path` is a checkpoint file or an exported folder."""
+        self.path = path / EXPORTED_WEIGHTS if path.is_dir() else path
+        super().__init__(self.path, CHECKPOINT)
         self.architecture = Architecture(**self.header["architecture"])
 
     def load_into(self, model: nn.Module, name: str) -> None:

@@ -1,71 +1,81 @@
 """Messages in, replies out: what every interface calls."""
 
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from onmt_reat.corpus.masking import Masker
-from onmt_reat.corpus.tokenizers import Tokenizer
+from onmt_reat.corpus.batching import similar_batches
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.sequences import EOS
 from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.decoding.explaining import explain
+from onmt_reat.decoding.hypothesis import Hypothesis
 from onmt_reat.decoding.prompts import Prompts
+from onmt_reat.decoding.results import Answer, Reply
 from onmt_reat.decoding.search import BATCH_SIZE, score_replies, search
 from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import choose_device, choose_inference_precision
+from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.generator import Generator
-from onmt_reat.retrieval.candidates import Candidate, CandidateFile
-from onmt_reat.retrieval.retriever import Retriever
+from onmt_reat.retrieval.candidates import CandidateFile
+from onmt_reat.retrieval.live import LiveRetriever
 
 MOST_SCORED_TOKENS = 2_000
 
 
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    score: float
-
-
-@dataclass(frozen=True)
-class Answer:
-    message: str
-    replies: list[Reply]  # Best first.
-    candidates: list[Candidate]
-    was_cut: bool  # The generator read only the start of the message.
-    reference_score: float | None = None
-
-
-@dataclass(frozen=True)
+@dataclass
 class Responder:
+    """A trained model with its index. Any number of threads may call it; they take turns."""
+
+    checkpoint: Checkpoint
+    folder: PreparedFolder
     generator: Generator
-    tokenizer: Tokenizer
-    masker: Masker
-    retriever: Retriever | CandidateFile | None
+    retriever: LiveRetriever | CandidateFile | None
+    _turn: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
     def load(
         cls,
-        model: Path,
-        data: Path | None = None,
-        candidates: Path | None = None,
+        model: Path | str,
+        data: Path | str | None = None,
+        candidates: Path | str | None = None,
         precision: str = "auto",
         gpu: int = -1,
     ) -> "Responder":
+        """`model` is an exported folder or a checkpoint. The rest are as in `onmt_translate`."""
         device = choose_device(gpu)
-        checkpoint = Checkpoint(model)
-        folder = checkpoint.open_data(data)
-        retriever: Retriever | CandidateFile | None = None
+        chosen_precision = choose_inference_precision(precision, device)
+        checkpoint = Checkpoint(Path(model))
+        folder = checkpoint.open_data(Path(data) if data else None)
+        retriever: LiveRetriever | CandidateFile | None = None
         if checkpoint.architecture.generator_candidates:
             retriever = (
-                CandidateFile(candidates, folder.masker) if candidates else Retriever.open(folder)
+                CandidateFile(Path(candidates), folder.masker)
+                if candidates
+                else LiveRetriever(folder)
             )
         elif candidates:
             raise ReatError(f"-reat_candidates does not apply: {model} reads no candidates")
         generator = Generator(checkpoint.architecture)
         checkpoint.load_into(generator, "generator")
-        generator.to(device).freeze(*choose_inference_precision(precision, device))
-        return cls(generator, folder.tokenizer, folder.masker, retriever)
+        generator.to(device).freeze(*chosen_precision)
+        return cls(checkpoint, folder, generator, retriever)
+
+    def reply(
+        self,
+        messages: Sequence[str],
+        settings: SearchSettings | None = None,
+        explained: bool = True,
+    ) -> list[Answer]:
+        """An answer for each message. `explained` adds the probability and the attention."""
+        if isinstance(messages, str):
+            raise TypeError("reply() takes a list of messages")
+        return self.answer(messages, settings or SearchSettings(), explained=explained)
 
     def answer(
         self,
@@ -74,47 +84,81 @@ class Responder:
         references: Sequence[str] | None = None,
         batch_size: int = BATCH_SIZE,
         first_position: int = 0,
+        explained: bool = False,
     ) -> list[Answer]:
-        """One answer for each message. Given `references`, also the log-probability of each."""
-        messages = [self.masker.clean(message) for message in messages]
-        row_of = {message: row for row, message in enumerate(dict.fromkeys(messages))}
-        rows = np.array([row_of[message] for message in messages], np.int64)
-        distinct = list(row_of)
-        candidates = self.retriever.retrieve(distinct) if self.retriever else [[] for _ in distinct]
-        architecture = self.generator.architecture
-        prompts = Prompts.of(
-            self.tokenizer.encode(distinct), candidates, self.tokenizer, architecture
-        )
+        """`reply` for files. Given `references`, it also finds the log-probability of each."""
+        tokenizer, architecture = self.folder.tokenizer, self.generator.architecture
+        with self._turn:
+            messages = [self.folder.masker.clean(message) for message in messages]
+            row_of = {message: row for row, message in enumerate(dict.fromkeys(messages))}
+            rows = np.array([row_of[message] for message in messages], np.int64)
+            distinct = list(row_of)
+            retriever = self.retriever or (self._judges_retriever if explained else None)
+            candidates = retriever.retrieve(distinct) if retriever else [[] for _ in distinct]
+            prompts = Prompts.of(tokenizer.encode(distinct), candidates, tokenizer, architecture)
 
-        # Beam search gives a repeated message the same reply, so it is searched for once.
-        searched = rows if settings.samples else np.arange(len(distinct))
-        found = search(
-            self.generator, self.tokenizer, prompts, searched, settings, batch_size, first_position
-        )
-        if not settings.samples:
-            found = [found[row] for row in rows]
-        scores: Sequence[float | None] = [None] * len(rows)
-        if references is not None:
-            scores = self._score(prompts, rows, references, batch_size)
+            # Beam search gives a repeated message the same reply, so it is searched for once.
+            searched = rows if settings.samples else np.arange(len(distinct))
+            found = search(
+                self.generator, tokenizer, prompts, searched, settings, batch_size, first_position
+            )
+            replies = self._replies(prompts, searched, found, explained)
+            scores: Sequence[float | None] = [None] * len(rows)
+            if references is not None:
+                scores = self._score(prompts, rows, references, batch_size)
 
+        lengths = prompts.messages.lengths.tolist()
         return [
             Answer(
-                message,
-                [Reply(self.tokenizer.decode(ids), score) for ids, score in hypotheses],
+                messages[place],
+                replies[place if settings.samples else row],
                 candidates[row][: architecture.candidate_count],
-                bool(prompts.messages.lengths[row] > architecture.max_source_tokens),
-                reference_score,
+                lengths[row],
+                lengths[row] > architecture.max_source_tokens,
+                scores[place],
             )
-            for message, row, hypotheses, reference_score in zip(
-                messages, rows, found, scores, strict=True
-            )
+            for place, row in enumerate(rows)
         ]
+
+    def _replies(
+        self, prompts: Prompts, rows: np.ndarray, found: list[list[Hypothesis]], explained: bool
+    ) -> list[list[Reply]]:
+        tokenizer = self.folder.tokenizer
+        replies = [
+            [Reply(tokenizer.decode(ids), score, len(ids), ids[-1] == EOS) for ids, score in group]
+            for group in found
+        ]
+        for batch in similar_batches(prompts.widths[rows], BATCH_SIZE) if explained else ():
+            context = prompts.context(rows[batch], self.generator.device)
+            ids = [[hypothesis.ids for hypothesis in found[place]] for place in batch]
+            bare = [replies[place] for place in batch]
+            filled = explain(self.generator, self._discriminator, tokenizer, context, ids, bare)
+            for place, group in zip(batch, filled, strict=True):
+                replies[place] = group
+        return replies
 
     def _score(
         self, prompts: Prompts, rows: np.ndarray, references: Sequence[str], batch_size: int
     ) -> list[float]:
-        encoded = self.tokenizer.encode([self.masker.clean(text) for text in references])
+        encoded = self.folder.tokenizer.encode(
+            [self.folder.masker.clean(text) for text in references]
+        )
         if encoded.lengths.max(initial=0) >= MOST_SCORED_TOKENS:
             raise ReatError(f"a reply to be scored must be under {MOST_SCORED_TOKENS:,} tokens")
         replies = encoded.ended(np.arange(len(rows)), MOST_SCORED_TOKENS)
         return score_replies(self.generator, prompts, rows, replies, batch_size).tolist()
+
+    @cached_property
+    def _discriminator(self) -> Discriminator | None:
+        if not self.checkpoint.header["discriminator_trained"]:
+            return None
+        discriminator = Discriminator(self.checkpoint.architecture)
+        self.checkpoint.load_into(discriminator, "discriminator")
+        discriminator.embeddings.precision = self.generator.embeddings.precision
+        return discriminator.to(self.generator.device).eval()
+
+    @cached_property
+    def _judges_retriever(self) -> LiveRetriever | None:
+        """In D+, only the discriminator needs candidates."""
+        needed = self._discriminator and self.checkpoint.architecture.discriminator_candidates
+        return LiveRetriever(self.folder) if needed else None

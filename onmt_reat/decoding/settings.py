@@ -27,9 +27,10 @@ class SearchSettings:
     def __post_init__(self) -> None:
         for holds, rule in (
             (1 <= self.n_best <= self.beam_size, "-n_best must be from 1 to -beam_size"),
-            (self.max_length >= 1, "-max_length must be at least 1"),
+            (1 <= self.max_length <= 10_000, "-max_length must be from 1 to 10000"),
+            (-10 <= self.alpha <= 10, "-alpha must be from -10 to 10"),
             (0 <= self.min_length <= self.max_length, "-min_length must be from 0 to -max_length"),
-            (self.max_length_ratio >= 0, "-max_length_ratio must not be negative"),
+            (0 <= self.max_length_ratio <= 1000, "-max_length_ratio must be from 0 to 1000"),
             (self.block_ngram_repeat >= 0, "-block_ngram_repeat must not be negative"),
             (self.random_sampling_topk >= -1, "-random_sampling_topk must be at least -1"),
             (0 <= self.random_sampling_topp <= 1, "-random_sampling_topp must be from 0 to 1"),

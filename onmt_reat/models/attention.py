@@ -15,6 +15,12 @@ class Encoded(NamedTuple):
     mask: Tensor  # (B, N, T)
 
 
+class Attended(NamedTuple):
+    context: Tensor  # (B, P, H); zero if there is nothing to attend to
+    alpha: Tensor  # (B, N, P, T)
+    beta: Tensor  # (B, N, P)
+
+
 class Attention(nn.Module):
     """The weights of q(s, h) = v . tanh(W s + U h + b)."""
 
@@ -44,19 +50,21 @@ class Attender:
             tensor.index_select(0, messages) for tensor in (self._states, self._mask, self._keys)
         )
 
-    def __call__(self, state: Tensor) -> Tensor:
-        """The context `(B, P, H)` for decoder states `(B, P, H)`; zero if nothing is there."""
+    def __call__(self, state: Tensor) -> Attended:
+        """For decoder states `(B, P, H)`."""
         query = self._query(state).unsqueeze(1)
         alpha = _masked_softmax(  # (B, N, P, T), equation 12
             self._scores(query.unsqueeze(3), self._keys.unsqueeze(2)), self._mask.unsqueeze(2), -1
         )
         sentences = alpha @ self._states  # (B, N, P, H), equation 13
         if sentences.shape[1] == 1:
-            return sentences.squeeze(1)
+            return Attended(
+                sentences.squeeze(1), alpha, self._mask[:, :, :1].expand(alpha.shape[:3])
+            )
         beta = _masked_softmax(  # (B, N, P), equation 14
             self._scores(query, 2 * self._key(sentences)), self._mask[:, :, :1], 1
         )
-        return (beta.unsqueeze(-1) * sentences).sum(1)  # Equation 15
+        return Attended((beta.unsqueeze(-1) * sentences).sum(1), alpha, beta)  # Equation 15
 
     def _scores(self, query: Tensor, doubled_keys: Tensor) -> Tensor:
         # tanh(x) = 2 sigmoid(2x) - 1. The sigmoid is far cheaper, and softmax ignores the -1.

@@ -7,7 +7,7 @@ from onmt.decoders import DecoderBase
 from torch import Tensor, nn
 
 from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.attention import Attender, Attention
+from onmt_reat.models.attention import Attended, Attender, Attention
 from onmt_reat.models.dense import Dense
 from onmt_reat.models.embedder import Embedder
 from onmt_reat.models.encoder import Memory
@@ -47,7 +47,7 @@ class Decoder(DecoderBase):
 class Unrolling:
     """The decoder part of the way through P replies to each message of a batch."""
 
-    def __init__(self, decoder: Decoder, memory: Memory, paths: int) -> None:
+    def __init__(self, decoder: Decoder, memory: Memory, paths: int, traced: bool = False) -> None:
         dtype = memory.summary.dtype
         self._embeddings = decoder.embeddings
         self._word_gates = decoder.word_gates.projection(dtype)
@@ -56,6 +56,8 @@ class Unrolling:
             Attender(cast(Attention, attention), memory.sources[name])
             for name, attention in decoder.attention.items()
         ]
+        self._sources = list(decoder.attention)
+        self._trace: list[list[Attended]] | None = [] if traced else None
         self._sums_contexts = decoder.sums_contexts
         self._edit = memory.edit
         self._state = memory.summary.unsqueeze(1).repeat(1, paths, 1)
@@ -71,7 +73,10 @@ class Unrolling:
         return torch.stack([self._step(gates) for gates in word_gates.unbind()], dim=2)
 
     def _step(self, word_gates: Tensor) -> Tensor:
-        contexts = [attend(self._state) for attend in self._attenders]
+        attended = [attend(self._state) for attend in self._attenders]
+        if self._trace is not None:
+            self._trace.append(attended)
+        contexts = [found.context for found in attended]
         if self._sums_contexts:
             contexts = [torch.stack(contexts).sum(0)]
         gates = word_gates + self._state_gates(torch.cat([*contexts, self._state], dim=-1))
@@ -79,6 +84,16 @@ class Unrolling:
         self._cell = torch.addcmul(forget.sigmoid() * self._cell, enter.sigmoid(), tanh(new))
         self._state = (leave.sigmoid() * tanh(self._cell)).to(gates.dtype)
         return self._state
+
+    def attention_weights(self) -> dict[str, tuple[Tensor, Tensor]]:
+        """Each source's alpha `(B, N, P, steps, T)` and beta `(B, N, P, steps)`, if `traced`."""
+        return {
+            name: (
+                torch.stack([s.alpha for s in steps], 3),
+                torch.stack([s.beta for s in steps], 3),
+            )
+            for name, steps in zip(self._sources, zip(*self._trace or (), strict=True), strict=True)
+        }
 
     def follow(self, rows: Tensor) -> None:
         """Go on from `rows` `(messages left, paths)`, which count through the present `B * P`."""

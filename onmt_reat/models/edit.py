@@ -45,7 +45,7 @@ class EditEncoder(EncoderBase):
         shared = ((ids == other.ids.unsqueeze(-2)) & other.mask.unsqueeze(-2)).any(-1)
         repeated = (ids == ids.mT).tril(-1).any(-1)
         members = Encoded(self.embeddings(text.ids), text.mask & ~shared & ~repeated)
-        return Attender(attention, members)(query.unsqueeze(1)).squeeze(1)
+        return Attender(attention, members)(query.unsqueeze(1)).context.squeeze(1)
 
 
 class EditDecoder(Decoder):

@@ -12,7 +12,7 @@ from onmt.utils.parse import ArgumentParser
 from onmt_reat.errors import ReatError
 from onmt_reat.plugin.routing import Given
 
-_ALWAYS = ("help", "config", "save_config", "log_file", "log_file_level")
+_ALWAYS = ("help", "config", "log_file", "log_file_level")
 
 
 class Options:

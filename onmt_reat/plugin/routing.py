@@ -37,8 +37,15 @@ def asks_to_train(given: Given) -> bool:
 
 def asks_to_translate(given: Given) -> bool:
     # OpenNMT names a model by its .pt file even where the weights are in safetensors.
-    models = given.get("model", [])
-    return any(model.endswith(".safetensors") for model in models) or _has_reat_option(given)
+    paths = [Path(model) for model in given.get("model", [])]
+    ours = (path.suffix == ".safetensors" or path.is_dir() or meant_model(path) for path in paths)
+    return any(ours) or _has_reat_option(given)
+
+
+def meant_model(path: Path) -> Path | None:
+    """The checkpoint, where only its prefix was typed. OpenNMT would empty the output and fail."""
+    completed = [Path(f"{path}{ending}.safetensors") for ending in ("", "_best")]
+    return None if path.exists() else next(filter(Path.exists, completed), None)
 
 
 def _has_reat_option(given: Given) -> bool:

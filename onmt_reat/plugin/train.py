@@ -99,5 +99,5 @@ def _check(opt: Namespace) -> None:
         raise ReatError("-dropout takes one value for a REAT model")
     if opt.keep_checkpoint == 0:
         raise ReatError("-keep_checkpoint must be at least 1, or -1 to keep all")
-    if not os.path.basename(opt.save_model):  # noqa: PTH119 (pathlib hides a final slash)
+    if os.path.basename(opt.save_model) in ("", ".", ".."):  # noqa: PTH119 (pathlib hides these)
         raise ReatError("-save_model is a prefix for file names, such as runs/model, not a folder")

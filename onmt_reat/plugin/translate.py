@@ -17,13 +17,14 @@ from onmt.utils.parse import ArgumentParser
 
 from onmt_reat.bounds import POSITIVE_COUNT, encoding
 from onmt_reat.corpus.files import align, read_lines
-from onmt_reat.decoding.responder import Answer, Responder
+from onmt_reat.decoding.responder import Responder
+from onmt_reat.decoding.results import Answer
 from onmt_reat.decoding.search import BATCH_SIZE
 from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import PRECISIONS, reuse_freed_memory
 from onmt_reat.plugin.options import Options, start_logging
-from onmt_reat.plugin.routing import Given
+from onmt_reat.plugin.routing import Given, meant_model
 from onmt_reat.storage.atomic import write_lines
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,8 @@ def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
     opt = options.parse(argv, given)
     if len(opt.models) > 1:
         raise ReatError("-model takes one REAT model: ensembles do not apply")
+    if meant := meant_model(Path(opt.models[0])):
+        raise ReatError(f"there is no model {opt.models[0]}; did you mean {meant}?")
     inputs = (opt.src, opt.tgt, opt.reat_candidates, *opt.models)
     if Path(opt.output).resolve() in [Path(name).resolve() for name in inputs if name]:
         raise ReatError(f"-output {opt.output} would replace one of the inputs")

@@ -1,6 +1,6 @@
 """The documents of section 3.4: one for each distinct training message, with its responses."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from onmt_reat.corpus.conversations import Pair
@@ -11,6 +11,11 @@ from onmt_reat.storage.atomic import stored_lines, write_lines
 LUCENE_FOLDER = "lucene"
 _MESSAGES = "messages.txt"
 _RESPONSES = "responses.tsv"
+
+
+def stored_pairs(path: Path) -> Iterator[Pair]:
+    documents = zip(stored_lines(path / _MESSAGES), stored_lines(path / _RESPONSES), strict=True)
+    return (Pair(message, text) for message, joined in documents for text in joined.split("\t"))
 
 
 class Index:
@@ -26,6 +31,9 @@ class Index:
         write_lines(path / _MESSAGES, documents)
         write_lines(path / _RESPONSES, map("\t".join, documents.values()))
         build_index(path / LUCENE_FOLDER, documents)
+
+    def close(self) -> None:
+        self._searcher.close()
 
     def responses(self, document: int) -> list[str]:
         return self._responses[document].split("\t")

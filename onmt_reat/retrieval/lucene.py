@@ -107,8 +107,8 @@ class Searcher:
         directory = java("org.apache.lucene.store.FSDirectory").open(
             java("java.io.File")(str(path)).toPath()
         )
-        reader = java("org.apache.lucene.index.DirectoryReader").open(directory)
-        self._searcher = java("org.apache.lucene.search.IndexSearcher")(reader.getContext())
+        self._reader = java("org.apache.lucene.index.DirectoryReader").open(directory)
+        self._searcher = java("org.apache.lucene.search.IndexSearcher")(self._reader.getContext())
         self._searcher.setSimilarity(
             java("org.apache.lucene.search.similarities.BM25Similarity")(BM25_K1, BM25_B)
         )
@@ -123,6 +123,9 @@ class Searcher:
             return [self._search(text, count) for text in texts]
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(lambda text: self._search(text, count), texts))
+
+    def close(self) -> None:
+        self._reader.close()
 
     def scores(self, text: str, documents: Sequence[int]) -> list[float]:
         query = self._query(text)

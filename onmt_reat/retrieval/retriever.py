@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onmt_reat.corpus.folder import INDEX_FOLDER, RANKER_FILE, PreparedFolder
+from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.ranker import Ranker
 from onmt_reat.retrieval.candidates import Candidate
@@ -24,7 +24,7 @@ class Retriever:
     @classmethod
     def open(cls, folder: PreparedFolder) -> "Retriever":
         return cls(
-            Index(folder.checked(INDEX_FOLDER)),
+            Index(folder.checked(folder.index_name)),
             load_ranker(folder.checked(RANKER_FILE)),
             folder.tokenizer,
             folder.settings["documents"],

@@ -13,6 +13,7 @@ from onmt.utils.optimizers import make_learning_rate_decay_fn
 
 from onmt_reat.corpus.embeddings import resized
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
+from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.hardware import choose_precision
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.discriminator import Discriminator
@@ -35,7 +36,7 @@ log = logging.getLogger(__name__)
 
 # OpenNMT's options that shape the result. A run resumes only if these, and its own, are unchanged.
 DECISIVE_OPTIONS = (
-    *("encoder_type", "decoder_type", "word_vec_size", "hidden_size", "dropout"),
+    *("encoder_type", "decoder_type", "word_vec_size", "hidden_size", "dropout", "model_dtype"),
     *("src_seq_length_trunc", "tgt_seq_length_trunc", "seed", "train_steps", "valid_steps"),
     *("batch_size", "world_size", "learning_rate", "adam_beta1", "adam_beta2", "max_grad_norm"),
     *("decay_method", "learning_rate_decay", "start_decay_steps", "decay_steps", "warmup_steps"),
@@ -139,7 +140,12 @@ def _input_digests(opt: Namespace, folder: PreparedFolder) -> dict[str, str]:
     """Inputs that can change under an unchanged config."""
     names = [candidates_file("train"), candidates_file("valid")]
     digests = {f"the digest of {name}": digest_path(folder.path / name)[:12] for name in names}
-    return digests | {"-train_from": Path(opt.train_from).name or "not given"}
+    source = Path(opt.train_from)
+    digests["-train_from"] = source.name or "not given"
+    # A run that was extended in place may since have pruned the step that it started from.
+    if opt.train_from and not opt.train_from.startswith(f"{opt.save_model}_step_"):
+        digests["the digest of -train_from"] = digest_path(Checkpoint(source).path)[:12]
+    return digests
 
 
 def _open_tensorboard(opt: Namespace) -> Any:

@@ -31,6 +31,9 @@ class Saver:
     def best(self) -> Checkpoint | None:
         return Checkpoint(self.best_path) if self.best_path.exists() else None
 
+    def step_path(self, step: int) -> Path:
+        return Path(f"{self.prefix}_step_{step}.safetensors")
+
     def step_paths(self) -> list[Path]:
         """Oldest first."""
         pattern = re.compile(re.escape(self.prefix.name) + r"_step_(\d+)\.safetensors")
@@ -41,12 +44,13 @@ class Saver:
         return [path for _, path in sorted(numbered)]
 
     def save_step(self, state: State) -> Path:
-        path = Path(f"{self.prefix}_step_{state.step}.safetensors")
+        path = self.step_path(state.step)
         tensors = state.weights() | state.optimiser_tensors()
         save_tensors(path, CHECKPOINT, tensors, self._header(state) | {"resumable": True})
         if self.keep > 0:
             for old in self.step_paths()[: -self.keep]:
-                old.unlink()
+                if old != self.step_path(self.schedule.likelihood_steps):  # The pre-trained model.
+                    old.unlink()
         return path
 
     def save_best(self, state: State, scores: Scores) -> None:
@@ -57,7 +61,9 @@ class Saver:
         """A model that was chosen before the discriminator was trained gets the trained one."""
         best = Checkpoint(self.best_path)
         tensors = state.weights() | prefixed("generator.", best.tensors("generator."))
-        save_tensors(self.best_path, CHECKPOINT, tensors, best.header)
+        save_tensors(
+            self.best_path, CHECKPOINT, tensors, best.header | {"discriminator_trained": True}
+        )
 
     def _header(self, state: State) -> dict[str, Any]:
         phase = self.schedule[state.step].phase if state.step else Phase.LIKELIHOOD
@@ -69,5 +75,6 @@ class Saver:
             "schedule": asdict(self.schedule),
             "phase": phase.value,
             "resumable": False,
+            "discriminator_trained": state.step > self.schedule.likelihood_steps,
             **state.progress(),
         }

@@ -1,6 +1,7 @@
 """Where a run starts: afresh, from its own newest checkpoint, or from `-train_from`."""
 
 import logging
+import re
 from pathlib import Path
 
 from onmt_reat.decoding.checkpoint import Checkpoint
@@ -12,36 +13,51 @@ from onmt_reat.training.state import State
 log = logging.getLogger(__name__)
 
 
+# What may change when a run is extended in place, and leave its best model's score comparable.
+_EXTENSIBLE = re.compile("_steps|_rounds|learning_rate|decay|likelihood_weight|train_from")
+
+
 def restore(state: State, saver: Saver, train_from: Path | None) -> None:
     """Refuses to mix two runs under one prefix, unless `train_from` names the newest step."""
     steps = saver.step_paths()
     newest = Checkpoint(steps[-1]) if steps else saver.best()
     if newest is not None:
-        difference = _difference(newest, saver)
-        if difference is None and steps:
+        changes = _changes(newest, saver)
+        if steps and not changes:
             log.info(f"Resuming from {newest.path}")
             state.restore(newest, saver.schedule.likelihood_steps)
             return
-        extends = train_from is not None and train_from.resolve() == newest.path.resolve()
-        if difference is not None and not (extends and _can_continue(newest, saver.schedule)):
+        if changes:
+            _check_extension(newest, changes, saver, train_from)
+        elif newest.header["discriminator_trained"]:
             raise ReatError(
-                f"{newest.path} is from another run ({difference}): choose another -save_model"
+                f"{newest.path} is from a run whose step checkpoints are gone, and starting again "
+                "would replace it: choose another -save_model"
             )
     if train_from is not None:
         _start_from(Checkpoint(train_from), state, saver)
 
 
-def _difference(checkpoint: Checkpoint, saver: Saver) -> str | None:
+def _changes(checkpoint: Checkpoint, saver: Saver) -> dict[str, str]:
     if checkpoint.header["data"]["identity"] != saver.folder.identity:
-        return "it was trained on other data"
-    stored = checkpoint.header["options"]
+        return {"data": "it was trained on other data"}
     # Only the stored names are compared: an option that is newer than the run cannot differ.
-    changes = [
-        f"{name} was {value}, and is now {saver.options[name]}"
-        for name, value in stored.items()
+    return {
+        name: f"{name} was {value}, and is now {saver.options[name]}"
+        for name, value in checkpoint.header["options"].items()
         if saver.options.get(name, value) != value
-    ]
-    return "; ".join(changes) or None
+    }
+
+
+def _check_extension(
+    newest: Checkpoint, changes: dict[str, str], saver: Saver, train_from: Path | None
+) -> None:
+    possible = all(map(_EXTENSIBLE.search, changes)) and _can_continue(newest, saver.schedule)
+    if not (possible and train_from and train_from.resolve() == newest.path.resolve()):
+        raise ReatError(
+            f"{newest.path} is from another run ({'; '.join(changes.values())}): choose another "
+            "-save_model" + f", or go on with that run by -train_from {newest.path}" * possible
+        )
 
 
 def _can_continue(checkpoint: Checkpoint, schedule: Schedule) -> bool:

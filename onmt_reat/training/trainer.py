@@ -82,8 +82,9 @@ class ReatTrainer(Trainer):
         if not self.processes.leads:
             return
         scores, replies = self.validator(self.model)
-        if not math.isfinite(scores.perplexity):
-            raise self._diverged("validation perplexity")
+        # A model that has learnt nothing has the vocabulary's size as its perplexity.
+        if not scores.perplexity < 100 * self.model.architecture.vocabulary_size:
+            raise self._diverged(f"validation perplexity {scores.perplexity:.3g}")
         best, pretrained = self.model_saver.best(), self.state.pretrained_scores
         record = best and Scores(**best.header["scores"])
         sound = pretrained is None or scores.within_bounds_of(pretrained, self.settings)
@@ -92,16 +93,13 @@ class ReatTrainer(Trainer):
         elif pretrained is None:
             better = scores.perplexity < record.perplexity
         else:
-            better = sound and scores.dist2 > record.dist2
+            # A run that went on from another's step has that as its first record, sound or not.
+            record_is_sound = record.within_bounds_of(pretrained, self.settings)
+            better = sound and (scores.dist2 > record.dist2 or not record_is_sound)
         if better:
             self.model_saver.save_best(self.state, scores)
-        verdict = (
-            "best so far"
-            if better
-            else "not the best"
-            if sound
-            else "chrF or repetition out of bounds"
-        )
+        verdict = "best so far" if better else "not the best"
+        verdict += "" if sound else "; chrF or repetition is out of bounds"
         self.report_manager.add_validation(
             self.state.step, scores, verdict, self.validator.messages, replies
         )
@@ -109,8 +107,9 @@ class ReatTrainer(Trainer):
         if collapse and len(replies) >= MESSAGES_TO_JUDGE_COLLAPSE:
             raise ReatError(
                 f"the generator collapsed by step {self.state.step}: {collapse}. Lower "
-                "-reat_policy_learning_rate or raise -reat_likelihood_weight. The best model "
-                f"is kept in {self.model_saver.best_path}"
+                "-reat_policy_learning_rate or raise -reat_likelihood_weight, and give -train_from "
+                f"{self.model_saver.step_path(self.schedule.likelihood_steps)} and a new "
+                f"-save_model. The best model is kept in {self.model_saver.best_path}"
             )
 
     def _begin(self) -> None:
@@ -141,7 +140,7 @@ class ReatTrainer(Trainer):
             [total, self.stop_request.is_set(), *(counts[name] for name in _COUNTS[step.update])]
         )
         if not math.isfinite(total):
-            raise self._diverged(f"{step.update.value} loss")
+            raise self._diverged(f"non-finite {step.update.value} loss")
         self.processes.sum_gradients(optimiser.model)
         optimiser.step()
         optimiser.zero_grad()
@@ -182,12 +181,12 @@ class ReatTrainer(Trainer):
     def _save(self) -> None:
         if self.processes.leads:
             if not all(weight.isfinite().all() for weight in self.state.weights().values()):
-                raise self._diverged("weights")
+                raise self._diverged("non-finite weights")
             log.info(f"Saved {self.model_saver.save_step(self.state)}")
 
     def _diverged(self, what: str) -> ReatError:
         return ReatError(
-            f"training diverged near step {self.state.step + 1} (non-finite {what}): lower the "
+            f"training diverged near step {self.state.step + 1} ({what}): lower the "
             "learning rate or -max_grad_norm. The checkpoints saved so far are intact"
         )
 
@@ -195,6 +194,9 @@ class ReatTrainer(Trainer):
         if self.processes.leads:
             best = self.model_saver.best()
             step, phase = best.header["step"], best.header["phase"]
+            scores, pretrained = Scores(**best.header["scores"]), self.state.pretrained_scores
+            if pretrained and not scores.within_bounds_of(pretrained, self.settings):
+                log.warning("No model of this run stayed within bounds: use the pre-trained one")
             log.info(f"The best model is {best.path}, from step {step} of the {phase} phase")
 
 

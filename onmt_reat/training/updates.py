@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from onmt_reat.corpus.batching import BatchOrder, similar_batches
 from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
 from onmt_reat.corpus.sequences import Sequences
+from onmt_reat.decoding.judged import as_judged, pad_replies
 from onmt_reat.decoding.sampling import sample
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.encoder import Memory
@@ -19,7 +20,7 @@ from onmt_reat.models.inputs import Context, Padded
 from onmt_reat.models.ranker import Ranker
 from onmt_reat.retrieval.reranking import load_ranker, score_pairs
 from onmt_reat.training.examples import Examples
-from onmt_reat.training.objectives import as_judged, discriminator_loss, pad_replies, policy_loss
+from onmt_reat.training.objectives import discriminator_loss, policy_loss
 from onmt_reat.training.processes import Processes
 from onmt_reat.training.schedule import Update
 from onmt_reat.training.settings import ReatSettings

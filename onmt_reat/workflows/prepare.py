@@ -44,7 +44,7 @@ from onmt_reat.retrieval.reranking import save_ranker
 from onmt_reat.retrieval.retriever import Retriever
 from onmt_reat.storage.atomic import replace_folder, stored_lines, write_lines
 from onmt_reat.storage.digests import digest_path, digest_value
-from onmt_reat.storage.formats import EMBEDDINGS, MANIFEST
+from onmt_reat.storage.formats import EMBEDDINGS
 from onmt_reat.storage.locks import exclusive
 from onmt_reat.storage.tensors import save_tensors
 from onmt_reat.workflows.prepare_settings import PrepareSettings
@@ -155,12 +155,8 @@ def _open_staging(path: Path, request: Mapping[str, object]) -> PreparedFolder:
     elif any(path.glob("[!.]*")):
         raise ReatError(f"{path} is needed for unfinished work, but holds other files")
     staging = PreparedFolder(path, {**request, "files": {}})
-    _save_manifest(staging)
+    staging.save_manifest()
     return staging
-
-
-def _save_manifest(folder: PreparedFolder) -> None:
-    write_lines(folder.path / MANIFEST_FILE, [MANIFEST.dumps(folder.manifest)])
 
 
 class _Stages:
@@ -189,7 +185,7 @@ class _Stages:
             log.info(title)
             work()
             finished.update({name: digest_path(self.folder.path / name) for name in outputs})
-            _save_manifest(self.folder)
+            self.folder.save_manifest()
 
     def _write_pairs(self) -> None:
         for split, pairs in self.splits.items():

@@ -156,7 +156,7 @@ def test_samples_follow_the_models_distribution(setup, temperature, k, p):
 
 
 def test_training_samples_are_scored_as_the_policy_gradient_scores_them(setup):
-    from onmt_reat.training.objectives import pad_replies
+    from onmt_reat.decoding.judged import pad_replies
 
     memory = setup.generator.encoder(setup.prompts.context(ROWS, CPU))
     drawn = sample(setup.generator, memory, torch.rand(len(ROWS), 3, 9), 0.6)

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from onmt_reat.decoding.judged import pad_replies
 from onmt_reat.hardware import CPU, cpu_has
 from onmt_reat.models import recurrent
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.discriminator import Discriminator
-from onmt_reat.training.objectives import pad_replies
 
 import equations
 import toy

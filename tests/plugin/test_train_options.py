@@ -8,6 +8,8 @@ import toy
     [
         ("-trian_steps 9", "unknown option -trian_steps; did you mean -train_steps"),
         ("-hidden_sise 9", "did you mean -hidden_size"),
+        ("-save_config x", "-save_config does not apply"),
+        ("-save_model .", "not a folder"),
         ("-copy_attn", "-copy_attn does not apply"),
         ("-accum_count 2", "-accum_count does not apply"),
         ("-layers 2", "-layers: invalid choice"),

@@ -79,6 +79,8 @@ def test_a_very_long_message_is_answered_and_the_cut_reported(model, tmp_path, c
         ("-transforms sentencepiece", "-transforms does not apply"),
         ("-coverage_penalty wu", "-coverage_penalty: invalid choice"),
         ("-precision fp16", "-precision: invalid choice"),
+        ("-alpha nan", "-alpha must be"),
+        ("-max_length_ratio inf", "-max_length_ratio must be"),
         ("-n_best 6", "-n_best must be from 1 to -beam_size"),
         ("-min_length 9 -max_length 8", "-min_length must be"),
         ("-random_sampling_temp 0.5", "does not apply to beam search"),
@@ -133,3 +135,9 @@ def test_a_gpu_trains_and_gives_the_cpus_replies(data, tmp_path):
     best = toy.train(data, tmp_path / "model", "-train_steps", 150, "-gpu_ranks", 0)
     on_cpu = toy.translate(best, tmp_path, MESSAGES, "-precision", "fp32")
     assert toy.translate(best, tmp_path, MESSAGES, "-gpu", 0) == on_cpu
+
+
+@pytest.mark.parametrize("typed", ["model", "model_best"])
+def test_a_prefix_for_a_model_names_the_file_that_was_meant(model, tmp_path, typed):
+    with pytest.raises(SystemExit, match="did you mean .*model_best.safetensors"):
+        toy.translate(model.with_name(typed), tmp_path, MESSAGES)

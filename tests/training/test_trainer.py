@@ -108,7 +108,7 @@ def test_a_changed_config_neither_continues_nor_overwrites(data, other_data, unb
     longer = ("-reat_adversarial_rounds", 3, "-train_from", run / "model_step_27.safetensors")
     toy.train(data, run / "model", *SHORT, *longer, "-keep_checkpoint", 2)
     kept = sorted(path.name for path in run.glob("model_step_*"))
-    assert kept == ["model_step_27.safetensors", "model_step_32.safetensors"]
+    assert kept == [f"model_step_{step}.safetensors" for step in (12, 27, 32)]
 
 
 PRETRAINED = [Scores(5, 0.1, 30, 0.1, 0.1), Scores(6, 0.9, 40, 0.0, 0.1)]
@@ -208,3 +208,39 @@ def test_a_collapse_stops_the_run_and_keeps_the_best(
     with pytest.raises(SystemExit, match=f"collapsed by step 22: .*{symptom}"):
         toy.train(data, tmp_path / "model", *SHORT)
     assert Checkpoint(tmp_path / "model_best.safetensors").header["step"] == 6
+
+
+def test_other_ways_to_mix_two_runs_are_refused(data, unbroken, tmp_path):
+    run = shutil.copytree(unbroken, tmp_path / "run")
+    newest = ("-train_from", run / "model_step_27.safetensors")
+    for options, cause in (
+        (("-model_dtype", "fp32"), "-model_dtype was auto"),
+        (("-reat_adversarial_rounds", 3), "go on with that run by -train_from"),
+        ((*newest, "-reat_valid_messages", 2), "choose another -save_model$"),
+    ):
+        with pytest.raises(SystemExit, match=cause):
+            toy.train(data, run / "model", *SHORT, *options)
+
+    source = shutil.copy(run / "model_step_12.safetensors", tmp_path / "source.safetensors")
+    toy.train(data, tmp_path / "child", *SHORT, "-train_from", source)
+    shutil.copy(run / "model_step_6.safetensors", source)
+    with pytest.raises(SystemExit, match="the digest of -train_from was"):
+        toy.train(data, tmp_path / "child", *SHORT, "-train_from", source)
+
+    for path in run.glob("model_step_*"):
+        path.unlink()
+    with pytest.raises(SystemExit, match="step checkpoints are gone"):
+        toy.train(data, run / "model", *SHORT)
+
+
+def test_a_sound_model_replaces_an_unsound_starting_point(data, unbroken, tmp_path, monkeypatch):
+    scores = iter([Scores(9, 0.9, -1, 0, 0), Scores(9, 0.1, 100, 0, 0)])
+    monkeypatch.setattr(Validator, "__call__", lambda *_: (next(scores), []))
+    source = unbroken / "model_step_22.safetensors"
+    best = toy.train(data, tmp_path / "model", *SHORT, "-train_from", source)
+    assert Checkpoint(best).header["step"] == 27
+
+
+def test_a_finite_divergence_stops_the_run_too(data, tmp_path):
+    with pytest.raises(SystemExit, match="diverged"):
+        toy.train(data, tmp_path / "model", "-learning_rate", 1000)

@@ -1,5 +1,6 @@
 """Training and decoding, against stock OpenNMT-py, through `onmt_train` and `onmt_translate`."""
 
+import json
 import logging
 import re
 from collections.abc import Iterator, Mapping
@@ -12,7 +13,7 @@ from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import cpu_has
 from onmt_reat.storage.atomic import write_lines
-from onmt_reat.workflows.bench import peer
+from onmt_reat.workflows.bench import peer, serving
 from onmt_reat.workflows.bench.measure import Figure, Finished, Row, run
 from onmt_reat.workflows.commands import flags, recipe
 
@@ -154,10 +155,50 @@ class ModelBench:
             ours = _quickest("defaults", [self._translate_ours(1, options) for _ in range(3)])
             yield Row(f"First reply, {work}", "s", ours, stock)
 
+    def serving(self) -> Iterator[Row]:
+        count, limit = self.messages // 2, self._shared["src_seq_length_trunc"]
+        device = {"gpu": 0 if self.gpu else -1}
+        lengths = ["--min-length", self._reply_length, "--max-length", self._reply_length]
+        log.info("Serving REAT")
+        with serving.running(
+            ["reat", "serve", self._our_model, "--gpu", device["gpu"], *lengths], {}
+        ) as port:
+            ours = serving.load_test(port, self.folder.messages("test")[:count])
+        tokens = [
+            peer.as_line(ids, limit) for ids in list(self.folder.tokenised("test").messages)[:count]
+        ]
+        peers = {}
+        for name in self._peers_trained:
+            log.info(f"Serving stock OpenNMT-py: {name}")
+            model = {
+                "id": 0,
+                "model": self._peer_model(name).name,
+                "load": True,
+                "opt": self._search | device,
+            }
+            config = self.scratch / "server.json"
+            write_lines(config, [json.dumps({"models_root": str(self.scratch), "models": [model]})])
+            with serving.running(
+                ["onmt_server", "--ip", "127.0.0.1", "-m", config], peer.ENVIRONMENT
+            ) as port:
+                peers[name] = serving.load_test(port, tokens)
+        yield from serving.rows(ours, peers)
+
+    @cached_property
+    def _reply_length(self) -> int:
+        """Models this briefly trained stop anywhere, so both write the mean length of a reply."""
+        return round(self.folder.tokenised("test").responses.lengths.mean()) + 1
+
+    @property
+    def _search(self) -> dict[str, object]:
+        lengths = dict.fromkeys(["min_length", "max_length"], self._reply_length)
+        return {**lengths, "max_length_ratio": 0, "beam_size": 5}
+
+    def _peer_model(self, name: str) -> Path:
+        return self.scratch / f"{name}_step_{self._shared['train_steps']}.pt"
+
     def _translate(self, options: Mapping[str, object], environment: Mapping[str, str]) -> Finished:
-        # Models this briefly trained stop anywhere, so both write the mean length of a reply.
-        length = round(self.folder.tokenised("test").responses.lengths.mean()) + 1
-        fixed = {"min_length": length, "max_length": length, "max_length_ratio": 0, "beam_size": 5}
+        fixed = self._search
         fixed |= {"output": self.scratch / "replies.txt", "gpu": 0 if self.gpu else -1}
         arguments = flags({**fixed, **options})
         return run("onmt_translate", "-report_time", *arguments, environment=environment)
@@ -169,9 +210,9 @@ class ModelBench:
 
     def _translate_peer(self, name: str, count: int, batch_size: int) -> Finished:
         messages = list(self.folder.tokenised("test").messages)[:count]
-        limit, steps = self._shared["src_seq_length_trunc"], self._shared["train_steps"]
+        limit = self._shared["src_seq_length_trunc"]
         options = {
-            "model": self.scratch / f"{name}_step_{steps}.pt",
+            "model": self._peer_model(name),
             "src": peer.write_tokens(self.scratch / "peer.messages", messages, limit),
             "batch_size": batch_size,
         }

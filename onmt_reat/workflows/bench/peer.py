@@ -12,9 +12,13 @@ from onmt_reat.storage.atomic import write_lines
 ENVIRONMENT = {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
 
 
-def write_tokens(path: Path, sequences: Iterable[list[int]], limit: int) -> Path:
+def as_line(ids: list[int], limit: int) -> str:
     """Each token is written as its id, so that both systems have the very same vocabulary."""
-    write_lines(path, (" ".join(map(str, ids[:limit])) for ids in sequences))
+    return " ".join(map(str, ids[:limit]))
+
+
+def write_tokens(path: Path, sequences: Iterable[list[int]], limit: int) -> Path:
+    write_lines(path, (as_line(ids, limit) for ids in sequences))
     return path
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
-from onmt_reat.corpus.folder import INDEX_FOLDER, PreparedFolder
+from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import CPU, choose_precision
 from onmt_reat.models.inputs import Padded
@@ -34,7 +34,7 @@ def _timed(work: Callable[[list[str]], Result], texts: list[str]) -> tuple[float
 
 
 def search(folder: PreparedFolder, count: int) -> Iterator[Row]:
-    path, size = folder.checked(INDEX_FOLDER) / LUCENE_FOLDER, folder.settings["documents"]
+    path, size = folder.checked(folder.index_name) / LUCENE_FOLDER, folder.settings["documents"]
     queries = folder.messages("test")[:count]
     searcher, stock = lucene.Searcher(path), lucene.pyserini_searcher(path)
     plain_rate, expected = _timed(

@@ -1,0 +1,52 @@
+"""The options that `reat chat` and `reat serve` share. They mean what `onmt_translate`'s do."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT
+
+if TYPE_CHECKING:
+    from onmt_reat.decoding.responder import Responder
+    from onmt_reat.decoding.settings import SearchSettings
+
+_SEARCH_OPTIONS = {
+    "beam_size": POSITIVE_COUNT,
+    "n_best": POSITIVE_COUNT,
+    "min_length": COUNT,
+    "max_length": POSITIVE_COUNT,
+    "alpha": AMOUNT,
+    "block_ngram_repeat": COUNT,
+}
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL", help="an exported folder or a checkpoint"
+    )
+    parser.add_argument(
+        "--data", type=Path, metavar="DIR", help="a checkpoint's folder, if it moved"
+    )
+
+
+def add_answering(parser: ArgumentParser) -> None:
+    add_model(parser)
+    add = parser.add_argument_group("search, as in onmt_translate").add_argument
+    add("--precision", choices=["auto", "fp32", "bf16", "int8"], default="auto")
+    add("--gpu", type=int, default=-1, metavar="N")
+    add("--length-penalty", choices=["none", "wu", "avg"])
+    for name, kind in _SEARCH_OPTIONS.items():
+        add(f"--{name.replace('_', '-')}", type=kind, metavar="N")
+
+
+def load(arguments: Namespace) -> "tuple[Responder, SearchSettings]":
+    from onmt_reat.decoding.responder import Responder
+    from onmt_reat.decoding.settings import SearchSettings
+    from onmt_reat.hardware import reuse_freed_memory
+
+    given = {name: getattr(arguments, name) for name in (*_SEARCH_OPTIONS, "length_penalty")}
+    settings = SearchSettings(**{name: value for name, value in given.items() if value is not None})
+    reuse_freed_memory()
+    return Responder.load(
+        arguments.model, arguments.data, None, arguments.precision, arguments.gpu
+    ), settings

@@ -1,0 +1,66 @@
+"""The options for reading corpus files, which `reat prepare` and `reat index add` share."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from itertools import zip_longest
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from onmt_reat.bounds import encoding
+from onmt_reat.corpus.formats.options import COLUMN_ROLES, FORMATS, ReadOptions
+from onmt_reat.errors import ReatError
+
+if TYPE_CHECKING:
+    from onmt_reat.corpus.reading import Source
+
+FILES: dict[str, Any] = {"type": Path, "action": "append", "default": [], "metavar": "FILE"}
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("reading, where a file does not tell").add_argument
+    add("--format", choices=FORMATS, help="default: by file name, then by content")
+    add("--encoding", type=encoding, help="default: UTF-8")
+    add("--delimiter", type=_delimiter, metavar="CHARACTER", help="between columns, or `tab`")
+    add("--sheet", metavar="NAME", help="of a workbook with several")
+    for role in COLUMN_ROLES:
+        add(f"--{role}-column", type=_column, metavar="NAME", help="a name, or a number from 1")
+    add(
+        "--responder",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="an answering speaker; may be repeated",
+    )
+
+
+def _delimiter(text: str) -> str:
+    character = "\t" if text in ("tab", "\\t") else text
+    if len(character) != 1 or character in '" \r\n':
+        raise ArgumentTypeError(f"expected one character, or `tab`, not {text!r}")
+    return character
+
+
+def _column(text: str) -> str:
+    if text.isdecimal() and int(text) == 0:
+        raise ArgumentTypeError("columns count from 1")
+    return text
+
+
+def sources(files: list[Path], responses: list[Path], arguments: Namespace) -> "list[Source]":
+    from onmt_reat.corpus.reading import Source
+
+    if responses and len(responses) != len(files):
+        raise ReatError(
+            f"{len(responses)} files of responses were given for {len(files)} of messages"
+        )
+    columns = {
+        role: name for role in COLUMN_ROLES if (name := getattr(arguments, f"{role}_column"))
+    }
+    options = ReadOptions(
+        arguments.format,
+        arguments.encoding,
+        arguments.delimiter,
+        arguments.sheet,
+        columns,
+        arguments.responder,
+    )
+    return [Source(path, aligned, options) for path, aligned in zip_longest(files, responses)]

@@ -1,0 +1,41 @@
+"""Serve a trained model over HTTP, with a page that shows where each reply came from."""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from onmt_reat.bounds import bounded
+from onmt_reat.cli import answering
+from onmt_reat.errors import ReatError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    answering.add_answering(parser)
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="any but loopback needs a key in REAT_API_KEY")
+    add("--port", type=bounded(int, 0, 65535), default=8000, metavar="N", help="default: 8000")
+    add(
+        "--queue",
+        type=bounded(int, 64),
+        default=512,
+        metavar="N",
+        help="most waiting messages (default: 512)",
+    )
+    add("--show-matched-messages", action="store_true", help="reveal what other people asked")
+
+
+def run(arguments: Namespace) -> None:
+    from onmt_reat.serving.app import listen, serve
+    from onmt_reat.serving.batcher import Batcher
+    from onmt_reat.serving.guard import is_loopback
+    from onmt_reat.serving.service import Service
+
+    # Not an option, because every user of a machine can read a command line.
+    api_key = os.environ.get("REAT_API_KEY", "").strip() or None
+    if api_key is None and not is_loopback(arguments.host):
+        raise ReatError(f"--host {arguments.host} is not loopback: set an API key in REAT_API_KEY")
+    with listen(arguments.host, arguments.port) as listener:
+        responder, settings = answering.load(arguments)
+        responder.reply(["hello"], settings)  # The first reply is slow: no client should get it.
+        name = arguments.model.resolve().name.removesuffix(".safetensors")
+        batcher = Batcher(responder, arguments.queue)
+        serve(Service(name, batcher, settings, arguments.show_matched_messages), listener, api_key)

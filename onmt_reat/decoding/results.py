@@ -1,0 +1,53 @@
+"""What a responder returns."""
+
+from dataclasses import dataclass
+
+from onmt_reat.retrieval.candidates import Candidate
+
+
+@dataclass(frozen=True)
+class SourceAttention:
+    """Where the decoder looked in one text. Rows follow the words of the reply."""
+
+    words: list[str]
+    word_weights: list[list[float]]  # Equation 12; each row sums to 1.
+    sentence_weights: list[float]  # Equation 14; 1 for the message.
+
+
+@dataclass(frozen=True)
+class AttentionMap:
+    reply_words: list[str]
+    message: SourceAttention | None  # None for Edit, whose decoder does not read it.
+    candidates: list[SourceAttention]  # In the order of the answer's; empty for the baselines.
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    score: float  # The log-probability, after the length penalty.
+    tokens: int
+    finished: bool  # False if it was cut at the length limit.
+    probability: float | None = None  # The discriminator's, that a person wrote it.
+    attention: AttentionMap | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    message: str  # Normalised and masked.
+    replies: list[Reply]  # Best first.
+    candidates: list[Candidate]
+    message_tokens: int
+    was_cut: bool  # The generator read only the start of the message.
+    reference_score: float | None = None
+
+    @property
+    def text(self) -> str:
+        return self.replies[0].text
+
+    @property
+    def score(self) -> float:
+        return self.replies[0].score
+
+    @property
+    def probability(self) -> float | None:
+        return self.replies[0].probability

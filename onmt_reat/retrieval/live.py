@@ -1,0 +1,48 @@
+"""A retriever that follows changes to its folder's index."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from onmt_reat.corpus.folder import MANIFEST_FILE, PreparedFolder
+from onmt_reat.errors import ReatError
+from onmt_reat.retrieval.candidates import Candidate
+from onmt_reat.retrieval.index import Index
+from onmt_reat.retrieval.retriever import Retriever
+
+
+class LiveRetriever:
+    """It looks at the manifest before every search, so a removed reply is gone at once."""
+
+    def __init__(self, folder: PreparedFolder) -> None:
+        self._folder = folder
+        self._retriever = Retriever.open(folder)
+        self._seen: tuple[int, int] | None = None
+
+    def retrieve(self, messages: Sequence[str]) -> list[list[Candidate]]:
+        while (stamp := self._stamp()) not in (None, self._seen):
+            try:
+                self._reload()
+            except Exception:
+                if self._stamp() == stamp:  # Else another update removed the files: try again.
+                    raise
+            else:
+                self._seen = stamp
+        return self._retriever.retrieve(messages)
+
+    def _stamp(self) -> tuple[int, int] | None:
+        """None if the folder has gone, which leaves the loaded index in use."""
+        with suppress(FileNotFoundError):
+            status = (self._folder.path / MANIFEST_FILE).stat()
+            return status.st_ino, status.st_mtime_ns
+        return None
+
+    def _reload(self) -> None:
+        folder = PreparedFolder.open(self._folder.path)
+        if folder.identity != self._folder.identity:
+            raise ReatError(f"{folder.path} now belongs to another model: load it again")
+        name = folder.index_name
+        if folder.manifest["files"][name] != self._folder.manifest["files"].get(name):
+            old, new = self._retriever.index, Index(folder.checked(name))
+            self._folder, self._retriever = folder, replace(self._retriever, index=new)
+            old.close()

@@ -1,0 +1,1 @@
+"""The HTTP server: thin shells around one responder."""

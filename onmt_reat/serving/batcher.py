@@ -1,0 +1,91 @@
+"""Answers waiting requests together, on one thread."""
+
+import asyncio
+import logging
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from onmt_reat.decoding.responder import Responder
+from onmt_reat.decoding.results import Answer
+from onmt_reat.decoding.settings import SearchSettings
+
+log = logging.getLogger(__name__)
+
+MESSAGES_IN_A_BATCH = 64
+
+
+class QueueFull(Exception):
+    pass
+
+
+class AnswerFailed(Exception):
+    pass
+
+
+@dataclass
+class _Job:
+    messages: list[str]
+    kind: tuple[SearchSettings, bool]  # Jobs can share a batch only if this is the same.
+    result: asyncio.Future[list[Answer]]
+
+
+class Batcher:
+    """A lone request never waits for company: a batch is whatever came in during the last one."""
+
+    def __init__(self, responder: Responder, capacity: int) -> None:
+        self._responder = responder
+        self._capacity = capacity
+        self._jobs: deque[_Job] = deque()
+        self._thread = ThreadPoolExecutor(1)
+        self._worker: asyncio.Task[None] | None = None
+        self.pending = 0  # Messages that are waiting or being answered.
+        self.batches = 0
+
+    async def reply(
+        self, messages: list[str], settings: SearchSettings, explained: bool = False
+    ) -> list[Answer]:
+        if self.pending + len(messages) > self._capacity:
+            raise QueueFull
+        job = _Job(messages, (settings, explained), asyncio.get_running_loop().create_future())
+        self._jobs.append(job)
+        self.pending += len(messages)
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._work())
+        return await asyncio.shield(job.result)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    async def _work(self) -> None:
+        while self._jobs:
+            batch = self._take_batch()
+            messages = [message for job in batch for message in job.messages]
+            self.batches += 1
+            try:
+                found = await asyncio.get_running_loop().run_in_executor(
+                    self._thread, self._responder.reply, messages, *batch[0].kind
+                )
+            except Exception as error:
+                # Only the kind of error is logged, as its text could quote a message.
+                log.error(f"A batch of {len(messages)} messages failed with {type(error).__name__}")
+                for job in batch:
+                    job.result.set_exception(AnswerFailed())
+            else:
+                answers = iter(found)
+                for job in batch:
+                    job.result.set_result([next(answers) for _ in job.messages])
+            self.pending -= len(messages)
+
+    def _take_batch(self) -> list[_Job]:
+        """The oldest job, and as many of its kind as fit."""
+        batch = [self._jobs.popleft()]
+        room = MESSAGES_IN_A_BATCH - len(batch[0].messages)
+        for _ in range(len(self._jobs)):
+            job = self._jobs.popleft()
+            if job.kind == batch[0].kind and len(job.messages) <= room:
+                batch.append(job)
+                room -= len(job.messages)
+            else:
+                self._jobs.append(job)
+        return batch

@@ -1,0 +1,84 @@
+"""What every request passes through: the API key or the host check, the size limit, metrics."""
+
+import hmac
+import ipaddress
+import time
+from urllib.parse import urlsplit
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+MOST_BODY_BYTES = 1 << 20
+OPEN_PATHS = ("/", "/page.js", "/page.css", "/health")  # They hold nothing of the model's.
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def refusal(path: str, status: int, reason: str) -> JSONResponse:
+    """In the shape that the clients of this path expect."""
+    kind = "invalid_request_error" if status < 500 else "server_error"
+    body: dict[str, object] = {"error": {"message": reason, "type": kind}}
+    if path.startswith("/translator/"):
+        body = {"status": "error", "error": reason}
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+    return JSONResponse(body, status, headers.get(status))
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, api_key: str | None, registry: CollectorRegistry) -> None:
+        self._app = app
+        self._api_key = api_key
+        self._requests = Counter("reat_requests", "Requests", ["path", "status"], registry=registry)
+        self._seconds = Histogram(
+            "reat_request_seconds", "Time to answer", ["path"], registry=registry
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, received = time.perf_counter(), 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MOST_BODY_BYTES:
+                raise HTTPException(413, f"the body is over {MOST_BODY_BYTES >> 20} MiB")
+            return message
+
+        async def send_and_count(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                path = getattr(scope.get("route"), "path", "other")  # Never what a client typed.
+                self._requests.labels(path, message["status"]).inc()
+                self._seconds.labels(path).observe(time.perf_counter() - started)
+            await send(message)
+
+        app = self._refusal(scope["path"], Headers(scope=scope)) or self._app
+        return await app(scope, receive_within_limit, send_and_count)
+
+    def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
+        if self._api_key is not None:
+            offered = headers.get("authorization", "").removeprefix("Bearer ").encode("latin-1")
+            if path in OPEN_PATHS or hmac.compare_digest(offered, self._api_key.encode()):
+                return None
+            return refusal(path, 401, "send the API key as `Authorization: Bearer KEY`")
+        # With no key, a web page from elsewhere must not reach us through the user's browser.
+        for url in (f"//{headers.get('host', '')}", headers.get("origin", "//localhost")):
+            if not _names_loopback(url):
+                return refusal(path, 403, "without an API key, only localhost may ask")
+        return None
+
+
+def _names_loopback(url: str) -> bool:
+    try:
+        return is_loopback(urlsplit(url).hostname or "")
+    except ValueError:
+        return False

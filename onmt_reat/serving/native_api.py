@@ -1,0 +1,65 @@
+"""REAT's own endpoint, with candidates and attention, and OpenNMT's `/translator/translate`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+from pydantic import BaseModel, Field, PositiveInt
+
+from onmt_reat.decoding.results import Answer
+from onmt_reat.serving.service import MOST_MESSAGES, Service, Text
+
+
+class ReplyRequest(BaseModel, extra="forbid"):
+    messages: list[Text] = Field(min_length=1, max_length=MOST_MESSAGES)
+    n: PositiveInt | None = Field(None, description="Replies to each message.")
+    explain: bool = Field(
+        True, description="Add the attention and the discriminator's probability."
+    )
+
+
+class Source(BaseModel):
+    """OpenNMT's `id` is ignored, as there is one model."""
+
+    src: Text
+
+
+class Translation(BaseModel):
+    src: str
+    tgt: str
+    n_best: int
+    pred_score: float
+
+
+def routes(service: Service) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/v1/replies", tags=["REAT"])
+    async def replies(request: ReplyRequest) -> list[Answer]:
+        answers = await service.reply(request.messages, request.n, explained=request.explain)
+        if service.shows_matched_messages:
+            return answers
+        # They are what other people asked, which the one who asks now has no need to see.
+        return [
+            replace(answer, candidates=[replace(c, matched_message="") for c in answer.candidates])
+            for answer in answers
+        ]
+
+    @router.post("/translator/translate", tags=["OpenNMT"])
+    async def translate(
+        sources: Annotated[list[Source], Body(min_length=1, max_length=MOST_MESSAGES)],
+    ) -> list[list[Translation]]:
+        """A list for each rank up to the server's `--n-best`, with an item for each source."""
+        answers, count = (
+            await service.reply([source.src for source in sources]),
+            service.settings.n_best,
+        )
+        return [
+            [
+                Translation(src=source.src, tgt=reply.text, n_best=count, pred_score=reply.score)
+                for source, reply in zip(sources, of_rank, strict=True)
+            ]
+            for of_rank in zip(*(answer.replies for answer in answers), strict=True)
+        ]
+
+    return router

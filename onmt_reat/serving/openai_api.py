@@ -1,0 +1,111 @@
+"""OpenAI's chat completions. The model reads the last user message."""
+
+import json
+import time
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import regex
+from fastapi import APIRouter, HTTPException
+from fastapi.responses import JSONResponse, Response
+from pydantic import BaseModel, Field, PositiveInt
+
+from onmt_reat.decoding.results import Answer, Reply
+from onmt_reat.serving.service import MOST_CHARACTERS, Service, Text
+
+
+class ContentPart(BaseModel):
+    type: str
+    text: Text = ""
+
+
+class ChatMessage(BaseModel):
+    role: str
+    content: Text | list[ContentPart] | None = None
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool = False
+
+
+class ChatRequest(BaseModel):
+    """Other fields, such as `temperature`, are ignored: the server's options set the search."""
+
+    messages: list[ChatMessage] = Field(min_length=1)
+    n: PositiveInt | None = None
+    max_tokens: PositiveInt | None = None
+    max_completion_tokens: PositiveInt | None = None
+    stream: bool | None = False
+    stream_options: StreamOptions | None = None
+
+
+def routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["OpenAI"])
+    model = {"id": service.name, "object": "model", "created": int(time.time()), "owned_by": "reat"}
+
+    @router.get("/models")
+    async def models() -> dict[str, Any]:
+        return {"object": "list", "data": [model]}
+
+    @router.post("/chat/completions")
+    async def chat_completions(request: ChatRequest) -> Response:
+        limit = request.max_completion_tokens or request.max_tokens
+        (answer,) = await service.reply([_last_user_text(request.messages)], request.n or 1, limit)
+        common = {
+            "id": f"chatcmpl-{uuid.uuid4().hex}",
+            "created": int(time.time()),
+            "model": service.name,
+        }
+        if not request.stream:
+            choices = [
+                _choice(index, reply, message={"role": "assistant", "content": reply.text})
+                for index, reply in enumerate(answer.replies)
+            ]
+            return JSONResponse(
+                {**common, "object": "chat.completion", "choices": choices, "usage": _usage(answer)}
+            )
+        chunks: list[dict[str, Any]] = [{"choices": [choice]} for choice in _deltas(answer)]
+        if request.stream_options and request.stream_options.include_usage:
+            chunks.append({"choices": [], "usage": _usage(answer)})
+        events = [
+            json.dumps({**common, "object": "chat.completion.chunk", **chunk}) for chunk in chunks
+        ]
+        # Beam search knows no word for sure until it ends, so the events are sent together.
+        body = "".join(f"data: {event}\n\n" for event in (*events, "[DONE]"))
+        return Response(body, media_type="text/event-stream")
+
+    return router
+
+
+def _last_user_text(messages: list[ChatMessage]) -> str:
+    asked = [message.content for message in messages if message.role == "user"]
+    if not asked:
+        raise HTTPException(400, "messages must hold one with the role `user`")
+    if not isinstance(asked[-1], list):
+        return asked[-1] or ""
+    text = " ".join(part.text for part in asked[-1])
+    if any(part.type != "text" for part in asked[-1]) or len(text) > MOST_CHARACTERS:
+        raise HTTPException(
+            400, f"the message must be text of at most {MOST_CHARACTERS} characters"
+        )
+    return text
+
+
+def _choice(index: int, ended: Reply | None, **content: object) -> dict[str, object]:
+    reason = ended and ("stop" if ended.finished else "length")
+    return {"index": index, **content, "finish_reason": reason}
+
+
+def _deltas(answer: Answer) -> Iterator[dict[str, object]]:
+    for index, reply in enumerate(answer.replies):
+        yield _choice(index, None, delta={"role": "assistant", "content": ""})
+        for word in regex.findall(r" ?[^ ]+", reply.text):
+            yield _choice(index, None, delta={"content": word})
+        yield _choice(index, reply, delta={})
+
+
+def _usage(answer: Answer) -> dict[str, int]:
+    written = sum(reply.tokens for reply in answer.replies)
+    read = answer.message_tokens
+    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

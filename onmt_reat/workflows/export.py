@@ -1,0 +1,71 @@
+"""`reat export`: one folder that answers on another machine."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from onmt_reat import __version__
+from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
+from onmt_reat.decoding.checkpoint import EXPORTED_WEIGHTS, Checkpoint
+from onmt_reat.errors import ReatError
+from onmt_reat.storage.atomic import write_lines
+from onmt_reat.storage.formats import CHECKPOINT
+from onmt_reat.storage.tensors import save_tensors
+
+
+def export(model: Path, out: Path, data: Path | None) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise ReatError(f"{out} exists: choose another --out")
+    checkpoint = Checkpoint(model)
+    folder = checkpoint.open_data(data)
+    out = out.resolve()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as scratch:
+        staging = Path(scratch) / "export"
+        shutil.copytree(folder.checked(folder.index_name), staging / folder.index_name)
+        for name in (folder.tokenizer.file_name, RANKER_FILE):
+            shutil.copy(folder.checked(name), staging)
+        PreparedFolder(staging, folder.manifest).save_manifest()
+
+        weights = {
+            f"{name}.{key}": value
+            for name in ("generator", "discriminator")
+            for key, value in checkpoint.tensors(f"{name}.").items()
+        }
+        own_data = {"identity": folder.identity, "path": "."}
+        header = checkpoint.header | {"resumable": False, "data": own_data}
+        save_tensors(staging / EXPORTED_WEIGHTS, CHECKPOINT, weights, header)
+        write_lines(staging / "README.md", _model_card(checkpoint, folder))
+        staging.replace(out)
+
+
+def _model_card(checkpoint: Checkpoint, folder: PreparedFolder) -> list[str]:
+    header, model, settings = checkpoint.header, checkpoint.architecture, folder.settings
+    masked = "e-mail addresses, and phone and card numbers" if settings["mask"] else "nothing"
+    facts = {
+        "Exported by": f"onmt-reat {__version__}",
+        "Design": f"{model.encoder_type}, {model.embedding_size} / {model.hidden_size} units",
+        "Tokenizer": f"{settings['tokenizer']}, {model.vocabulary_size:,} tokens",
+        "Retrieval": f"{settings['candidates']} candidates from {settings['documents']} documents",
+        "Checkpoint": f"step {header['step']:,}, {header['phase']} phase",
+        "Training data": f"digest {folder.identity[:12]}",
+        "Masked": masked,
+        **{
+            f"Validation {name}": f"{score:.3f}" for name, score in header.get("scores", {}).items()
+        },
+    }
+    return [
+        "# A REAT reply model",
+        "",
+        "It suggests a reply to one message. Use it with `reat chat`, `reat serve`, "
+        "`onmt_translate -model` or `onmt_reat.Responder.load`, given this folder.",
+        "",
+        "| | |",
+        "|---|---|",
+        *(f"| {name} | {value} |" for name, value in facts.items()),
+        "",
+        "The index holds past messages and replies as plain text, and the weights may have "
+        "memorised some of them. Share this folder only with those who may read the corpus.",
+        "",
+        "Replies can be fluent and false. A person should check one before it is sent.",
+    ]

@@ -1,0 +1,208 @@
+import asyncio
+import os
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import openai
+import pytest
+
+from onmt_reat import SearchSettings
+from onmt_reat.serving.batcher import AnswerFailed, Batcher, QueueFull
+
+import toy
+
+MESSAGES = ["Do cooks like tea?", "", "故乡"]
+
+
+@pytest.fixture(scope="module")
+def server(exported):
+    with toy.serving(exported, "--n-best", 2) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def expected(exported, tmp_path_factory):
+    """`onmt_translate`'s two best replies to each message."""
+    lines = toy.translate(
+        exported, tmp_path_factory.mktemp("t"), MESSAGES, "-n_best", 2, "-precision", "fp32"
+    )
+    return [lines[start : start + 2] for start in range(0, len(lines), 2)]
+
+
+def test_the_openai_client(server, expected):
+    client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused")
+    assert [model.id for model in client.models.list()] == ["helper"]
+    history = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "earlier"}]
+    ask = {
+        "model": "helper",
+        "n": 2,
+        "messages": [*history, {"role": "user", "content": MESSAGES[0]}],
+    }
+    completion = client.chat.completions.create(**ask, temperature=0.2)
+    assert [choice.message.content for choice in completion.choices] == expected[0]
+
+    streamed = ["", ""]
+    for chunk in client.chat.completions.create(
+        **ask, stream=True, stream_options={"include_usage": True}
+    ):
+        for choice in chunk.choices:
+            streamed[choice.index] += choice.delta.content or ""
+    assert (streamed, chunk.usage) == (expected[0], completion.usage)
+    assert client.chat.completions.create(**ask, max_tokens=1).choices[0].finish_reason == "length"
+    with pytest.raises(openai.BadRequestError, match="beam size"):
+        client.chat.completions.create(**ask | {"n": 6})
+
+
+def test_opennmts_shapes_keep_empty_messages_and_n_best_aligned(server, expected):
+    _, ranks = toy.request(
+        server, "/translator/translate", [{"id": 100, "src": m} for m in MESSAGES]
+    )
+    assert [[item["tgt"] for item in items] for items in zip(*ranks, strict=True)] == expected
+    assert [(item["src"], item["n_best"]) for item in ranks[1]] == [(m, 2) for m in MESSAGES]
+    assert list(ranks[0][0]) == ["src", "tgt", "n_best", "pred_score"]
+    assert toy.request(server, "/translator/translate", [{"id": 100}])[1]["status"] == "error"
+
+
+def test_the_native_endpoint_hides_other_peoples_messages(server, expected):
+    _, answers = toy.request(server, "/v1/replies", {"messages": MESSAGES})
+    assert [[reply["text"] for reply in answer["replies"]] for answer in answers] == expected
+    assert len(answers[0]["replies"][0]["attention"]["candidates"]) == 2
+    assert 0 < answers[0]["replies"][0]["probability"] < 1
+    assert answers[2]["candidates"][0]["response"].startswith("举头")
+    assert "低头思" not in str(answers)
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (b"{", 400),
+        (b"\xff", 400),
+        (b"[" * 100_000, 400),
+        (b'{"messages": ["\\ud800"]}', 400),
+        (b'{"messages": ["a"], "\\ud800": 1}', 400),
+        ({"messages": []}, 400),
+        ({"messages": ["a"] * 65}, 400),
+        ({"messages": ["a" * 10_001]}, 400),
+        ({"messages": ["a"], "n": 0}, 400),
+        ({"messages": ["a" * (1 << 20)]}, 413),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_malformed_requests_are_refused_with_a_reason(server, body, status):
+    found, reply = toy.request(server, "/v1/replies", body)
+    assert found == status
+    assert reply["error"]["message"]
+
+
+def test_without_a_key_other_sites_are_refused(server):
+    for header in ({"Host": "example.com"}, {"Origin": "https://example.com"}, {"Origin": "null"}):
+        assert toy.request(server, "/v1/models", **header)[0] == 403
+
+
+def test_description_health_and_metrics(server):
+    assert "/v1/replies" in toy.request(server, "/openapi.json")[1]["paths"]
+    assert toy.request(server, "/health")[1]["status"] == "ok"
+    assert toy.request(server, "/a-secret-path")[0] == 404
+    metrics = toy.request(server, "/metrics")[1]
+    assert 'reat_requests_total{path="/health",status="200"}' in metrics
+    assert "secret" not in metrics
+
+
+def test_another_address_needs_a_key(exported, monkeypatch):
+    monkeypatch.delenv("REAT_API_KEY", raising=False)
+    monkeypatch.setattr("onmt_reat.serving.app.listen", None)
+    with pytest.raises(SystemExit, match="REAT_API_KEY"):
+        toy.reat("serve", exported, "--host", "0.0.0.0")
+
+
+def test_a_key_a_clean_stop_and_a_log_without_messages(exported):
+    with toy.serving(
+        exported, "--show-matched-messages", "--min-length", 200, env={"REAT_API_KEY": "k"}
+    ) as server:
+        body = {"messages": ["故乡 confidential"]}
+        assert toy.request(server, "/v1/replies", body, Authorization="Bearer wrong")[0] == 401
+        assert toy.request(server, "/metrics")[0] == 401
+        with ThreadPoolExecutor() as pool:
+            pending = pool.submit(
+                toy.request, server, "/v1/replies", body, Authorization="Bearer k"
+            )
+            while (
+                not pending.done()
+                and "reat_pending 0" in toy.request(server, "/metrics", Authorization="Bearer k")[1]
+            ):
+                pass
+            server.process.terminate()
+        assert pending.result()[1][0]["candidates"][0]["matched_message"] == "低头思故乡"
+        output, log = server.process.communicate(timeout=60)
+    assert server.process.returncode == 0
+    assert "confidential" not in output + log
+
+
+def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(caplog):
+    batches, release = [], threading.Event()
+
+    def reply(messages, settings, explained):
+        release.wait(30)
+        batches.append(messages)
+        if "bad" in messages:
+            raise ValueError("bad message text")
+        return [message.upper() for message in messages]
+
+    async def scenario():
+        batcher, usual, other = (
+            Batcher(SimpleNamespace(reply=reply), 6),
+            SearchSettings(),
+            SearchSettings(n_best=2),
+        )
+        tasks = []
+        for job in (
+            (["a"], usual),
+            (["b", "c"], usual),
+            (["bad"], other),
+            (["d"], usual),
+            (["e", "f"], usual),
+        ):
+            tasks.append(asyncio.create_task(batcher.reply(*job)))
+            await asyncio.sleep(0.01)
+        release.set()
+        return await asyncio.gather(*tasks, return_exceptions=True), batcher.pending
+
+    (first, second, failed, third, refused), pending = asyncio.run(scenario())
+    assert (first, second, third, pending) == (["A"], ["B", "C"], ["D"], 0)
+    assert (type(failed), type(refused)) == (AnswerFailed, QueueFull)
+    assert batches == [["a"], ["b", "c", "d"], ["bad"]]
+    assert "message text" not in caplog.text
+
+
+@pytest.mark.skipif(
+    not (shutil.which("chromium") or os.environ.get("CI")), reason="needs chromium on PATH"
+)
+def test_the_page_in_a_browser(server, expected):
+    from playwright.sync_api import expect, sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        requested, problems = [], []
+        page.on("request", lambda request: requested.append(request.url))
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.goto(server.url)
+
+        def ask(message):
+            page.get_by_label("Message").fill(message)
+            page.keyboard.press("Enter")
+
+        ask("故乡")
+        expect(page.locator("#candidates")).to_contain_text("举头望明月")
+        expect(page.locator("#replies button")).to_have_count(3)
+        ask("</s> <img src=x> <b>tea</b>")
+        expect(page.locator("#candidates")).to_contain_text("the tags </s> and <blank>")
+        expect(page.locator("#attention")).to_contain_text("<img")
+        assert page.locator("main img, main b, main blank").count() == 0
+        page.locator("#replies button").nth(1).click()
+        words = page.locator('#attention th[scope="row"]').all_inner_texts()
+        assert "".join(words) == page.locator("#replies span").nth(1).inner_text().replace(" ", "")
+    assert all(url.startswith(server.url) for url in requested)
+    assert problems == []
