@@ -1,6 +1,7 @@
 """Choices that depend on the machine: device, precision and the memory allocator."""
 
 import ctypes
+import os
 import platform
 from functools import cache
 from pathlib import Path
@@ -54,6 +55,9 @@ def reuse_freed_memory() -> None:
     Each step frees and allocates the same large tensors, and faulting their pages in again
     costs more than the softmax that fills them.
     """
+    # The heap then never shrinks, and oneDNN would keep 2 GB of kernels for shapes seen once.
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "256")
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         for parameter in (trim_threshold, mmap_threshold):

@@ -33,12 +33,12 @@ def run(arguments: Namespace) -> None:
 def _table(report: dict[str, Any]) -> str:
     lines = [f"{'':18}{'score':>10}{'95% interval':>22}"]
     if "comparison" in report:
-        lines[0] += f"{'difference':>12}{'bootstrap p':>13}{'t-test p':>10}"
+        lines[0] += f"{'difference':>12}{'permutation p':>15}{'t-test p':>10}"
     for name, (low, high) in report["intervals"].items():
         places = 0 if isinstance(report[name], int) else 4 if high < 2 else 2
         line = f"{name:18}{report[name]:10.{places}f}{f'{low:.{places}f} to {high:.{places}f}':>22}"
         if test := report.get("comparison", {}).get(name):
-            line += f"{test['difference']:+12.{places}f}{test['bootstrap_p']:13.3f}"
+            line += f"{test['difference']:+12.{places}f}{test['permutation_p']:15.3f}"
             line += "" if test["t_test_p"] is None else f"{test['t_test_p']:10.3f}"
         lines.append(line)
     if "human_relevance" in report:

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 
 from onmt_reat.corpus.conversations import Conversation, Pair
 from onmt_reat.corpus.masking import Masker
@@ -23,13 +22,12 @@ def read_clean(sources: Sequence[Source], masker: Masker, min_words: int) -> lis
 
 def _read_one(source: Source, masker: Masker, min_words: int) -> list[Conversation]:
     masker.counts.clear()
-    mask = lru_cache(maxsize=4096)(masker)  # A turn is a response, and then the next message.
     conversations = source.read()
     dropped: Counter[str] = Counter()
     for conversation in conversations:
         kept = []
         for pair in conversation:
-            pair = Pair(*map(mask, pair))
+            pair = Pair(*map(masker, pair))
             if reason := _reason_to_drop(pair, min_words):
                 dropped[reason] += 1
             else:

@@ -1,5 +1,6 @@
 """Makes message-response pairs from the turns of conversations."""
 
+import logging
 from collections.abc import Collection, Iterable
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -29,8 +30,11 @@ ASKING = frozenset(
     ["user", "human", "customer", "client", "visitor", "guest", "prompter", "用户", "客户", "顾客"]
 )
 NOT_SPEAKING = frozenset(
-    ["system", "developer", "tool", "function", "functioncall", "observation", "系统"]
+    {"system", "developer", "tool", "function", "functioncall", "observation", "系统"}
+    | {"note", "internal", "internalnote"}
 )
+
+log = logging.getLogger(__name__)
 
 
 class Pair(NamedTuple):
@@ -46,6 +50,14 @@ class Turn(NamedTuple):
 Conversation = list[Pair]
 
 
+def _among(roles: frozenset[str], speakers: Iterable[str]) -> set[str]:
+    return {name for name in speakers if name.rstrip("0123456789") in roles}  # Such as `Agent 2`.
+
+
+def is_a_role(name: str) -> bool:
+    return bool(_among(ANSWERING | ASKING | NOT_SPEAKING, [name]))
+
+
 def exchanges(texts: Iterable[str]) -> Conversation:
     """Where speakers are unknown, each turn answers the one before it."""
     return [Pair(*pair) for pair in pairwise(texts)]
@@ -56,6 +68,8 @@ def pair_up(dialogues: list[list[Turn]], responders: Collection[str]) -> list[Co
     speakers = {turn.speaker for turns in dialogues for turn in turns if turn.speaker is not None}
     answering = _answering_side(speakers, {folded(name) for name in responders})
     silent = NOT_SPEAKING - answering
+    if speakers:
+        log.info(f"Responses come from {_some(answering & speakers) or 'every speaker'}")
     conversations = []
     for turns in dialogues:
         if all(turn.speaker is None for turn in turns):
@@ -80,7 +94,7 @@ def _answering_side(speakers: set[str], named: set[str]) -> set[str]:
         if speakers and not named & speakers:
             raise ReatError(f"--responder names none of the speakers: {_some(speakers)}")
         return named
-    answering, asking = speakers & ANSWERING, speakers & ASKING
+    answering, asking = _among(ANSWERING, speakers), _among(ASKING, speakers)
     others = speakers - answering - asking - NOT_SPEAKING
     if (answering and asking and others) or (asking and not answering and not others):
         raise ReatError(

@@ -10,6 +10,7 @@ import regex
 from onmt_reat.corpus.conversations import Conversation
 from onmt_reat.corpus.files import check_unpacked_size, content_suffix, open_text, typed_lines
 from onmt_reat.corpus.formats import plain
+from onmt_reat.corpus.formats.columns import has_usual_names
 from onmt_reat.corpus.formats.delimited import DELIMITERS, choose_delimiter, delimited_rows
 from onmt_reat.corpus.formats.options import ReadOptions
 from onmt_reat.corpus.formats.records import read_records
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _BY_SUFFIX = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
-    **dict.fromkeys([".xlsx", ".xlsm", ".xls"], "xlsx"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "xlsx"),
     **{".tsv": "tsv", ".tab": "tsv", ".csv": "csv", ".conv": "conv"},
 }
 _PLAIN_READERS = {
@@ -88,6 +89,8 @@ class Source:
             return "conv"
         if 2 * sum("\t" in line for line in filled) >= len(filled) or self.options.delimiter:
             return "tsv"
+        if any(has_usual_names(regex.split("[,;]", line[:200])) for line in filled[:1]):
+            return "csv"
         if "\n\n" in "\n".join(map(str.strip, lines)).strip():
             return "dialogues"
         raise ReatError(

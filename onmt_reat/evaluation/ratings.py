@@ -129,7 +129,7 @@ def _read_sheet(path: Path, items: list[str], encoding: str | None) -> np.ndarra
 def _filled_rows(path: Path, encoding: str | None) -> Iterator[tuple[int, list[str]]]:
     """The id and the ratings of each row below the header."""
     places = None
-    for number, cells in _rows(path, encoding):
+    for number, cells, _ in _rows(path, encoding):
         names = [folded(cell) for cell in cells]
         if _is_header(cells):
             if any(names.count(name) > 1 for name in _COLUMNS):
@@ -150,7 +150,7 @@ def _is_header(cells: Sequence[str]) -> bool:
 
 def _rows(path: Path, encoding: str | None) -> list[Row]:
     try:
-        if content_suffix(path) == ".xlsx":
+        if content_suffix(path) in (".xlsx", ".xlsm", ".xls", ".ods"):
             return list(workbook_rows(path, None, _is_header))
         delimiter = choose_delimiter(path, ReadOptions(encoding=encoding), ",", _is_header)
         return list(delimited_rows(path, delimiter, encoding))

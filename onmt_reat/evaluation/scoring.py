@@ -1,9 +1,12 @@
 """Every metric that the available inputs allow, for any system's replies to one set of messages."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import sacrebleu
 
 from onmt_reat import __version__
@@ -26,7 +29,7 @@ class Testbed:
     training_responses: Sequence[str] | None = None
     relevance: RelevanceTest | None = None
 
-    @property
+    @cached_property
     def signature(self) -> str:
         """Scores can be compared only if their signatures are equal."""
         parts = {
@@ -34,7 +37,8 @@ class Testbed:
             "messages": self.size,
             "src": self.messages and digest_value(self.messages)[:8],
             "refs": self.references and digest_value(self.references)[:8],
-            "train": self.training_responses and len(self.training_responses),
+            "train": self.training_responses and digest_value(self.training_responses)[:8],
+            "candidates": self.candidates and digest_value(self.candidates)[:8],
             "judge": self.relevance and self.relevance.judge.name,
             "case": "mixed",
             "V": ADJUSTMENT_VOCABULARY,
@@ -43,8 +47,9 @@ class Testbed:
         }
         return "|".join(f"{name}:{value}" for name, value in parts.items() if value)
 
-    def measures(self, texts: Sequence[str]) -> dict[str, Measure]:
-        replies = Replies(texts)
+    def measures(self, *systems: Sequence[str]) -> dict[str, Measure]:
+        """Over the replies of one system, or of several end to end."""
+        replies = Replies(list(chain(*systems)))
         found = {
             "unigrams": replies.distinct_count(1),
             "dist1": replies.distinct(1),
@@ -54,17 +59,26 @@ class Testbed:
         if self.training_responses is not None:
             found["originality"] = replies.originality(self.training_responses)
         if self.relevance is not None:
-            found["relevance"] = mean_of(self.relevance(texts))
+            found["relevance"] = mean_of(np.concatenate(list(map(self.relevance, systems))))
         if self.references is not None:
-            found["bleu"] = replies.bleu(self.references)
-            found["chrf"] = replies.chrf(self.references)
+            found["bleu"] = replies.bleu([*self.references] * len(systems))
+            found["chrf"] = replies.chrf([*self.references] * len(systems))
         found["mean_length"] = replies.mean_length()
         found["repetition"] = replies.repetition()
         found["top_share"] = replies.top_share()
         if self.candidates is not None:
-            found["copied"] = replies.copied(self.candidates)
+            found["copied"] = replies.copied([*self.candidates] * len(systems))
         found["adjusted_distinct"] = replies.adjusted_distinct(ADJUSTMENT_VOCABULARY)
         return found
+
+    def compare(
+        self, texts: Sequence[str], baseline: Sequence[str], only: Collection[str] = ()
+    ) -> dict[str, Any]:
+        return {
+            name: significance.compare(both, self.size)._asdict()
+            for name, both in self.measures(texts, baseline).items()
+            if name in only or not only
+        }
 
     def report(self, texts: Sequence[str], baseline: Sequence[str] | None = None) -> dict[str, Any]:
         """Each score under its name, with `intervals`, and `comparison` given a baseline."""
@@ -73,10 +87,7 @@ class Testbed:
         report: dict[str, Any] = {name: found.value for name, found in estimates.items()}
         report["intervals"] = {name: [found.low, found.high] for name, found in estimates.items()}
         if baseline is not None:
-            report["comparison"] = {
-                name: significance.compare(measures[name], other, self.size)._asdict()
-                for name, other in self.measures(baseline).items()
-            }
+            report["comparison"] = self.compare(texts, baseline)
         if self.relevance is not None and self.references is not None:
             credit = self.relevance([found[0] for found in self.references])
             report["human_relevance"] = whole(mean_of(credit), self.size)

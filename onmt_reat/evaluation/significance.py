@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import ttest_rel
+from scipy.stats import ttest_1samp
 
 from onmt_reat.evaluation.metrics import Measure, whole
 
@@ -20,49 +20,41 @@ class Estimate(NamedTuple):
 
 class Comparison(NamedTuple):
     difference: float
-    bootstrap_p: float
+    permutation_p: float
     t_test_p: float | None  # None if the messages are too few for the blocks.
 
 
-def _deviations(measure: Measure, size: int) -> np.ndarray:
-    """How far each resample's score is from their mean.
+def estimate(measure: Measure, size: int) -> Estimate:
+    """The score and its 95% bootstrap interval.
 
     A resample repeats replies, which lowers every count of distinct things. So the resamples
     give the spread, and the real score gives the centre.
     """
-    random = np.random.default_rng(SEED)
-    draws = (
-        np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES)
-    )
-    scores = np.array([measure(counts) for counts in draws])
-    return scores - scores.mean()
+    random, value = np.random.default_rng(SEED), whole(measure, size)
+    draws = (random.integers(size, size=size) for _ in range(RESAMPLES))
+    scores = np.array([measure(np.bincount(drawn, minlength=size)) for drawn in draws])
+    ceiling = 1 if max(value, scores.max()) <= 1 else np.inf
+    low, high = np.clip(value + np.percentile(scores - scores.mean(), [2.5, 97.5]), 0, ceiling)
+    return Estimate(value, min(value, float(low)), max(value, float(high)))
 
 
-def estimate(measure: Measure, size: int) -> Estimate:
-    """The score and its 95% bootstrap interval."""
-    value = whole(measure, size)
-    low, high = value + np.percentile(_deviations(measure, size), [2.5, 97.5])
-    return Estimate(value, max(0.0, min(value, float(low))), max(value, float(high)))
+def compare(both: Measure, size: int) -> Comparison:
+    """Two-sided tests. `both` measures one system's `size` replies followed by the other's."""
 
+    def difference(first: np.ndarray, second: np.ndarray) -> float:
+        return both(np.concatenate([first, second])) - both(np.concatenate([second, first]))
 
-def compare(first: Measure, second: Measure, size: int) -> Comparison:
-    """Two-sided tests of two systems' replies to the same messages."""
+    none = np.zeros(size, np.int64)
+    random, found = np.random.default_rng(SEED), difference(none + 1, none)
+    # If the systems are alike, swapping their replies to any messages changes nothing.
+    swaps = (random.integers(2, size=size) for _ in range(RESAMPLES))
+    as_large = sum(abs(difference(swap, 1 - swap)) >= abs(found) - 1e-12 for swap in swaps)
 
-    def difference(counts: np.ndarray) -> float:
-        return first(counts) - second(counts)
-
-    found = whole(difference, size)
-    as_large = int((np.abs(_deviations(difference, size)) >= abs(found) - 1e-12).sum())
-    return Comparison(found, (as_large + 1) / (RESAMPLES + 1), _t_test(first, second, size))
-
-
-def _t_test(first: Measure, second: Measure, size: int) -> float | None:
-    """Dist-2 has no value for one reply, so the paired values are those of disjoint blocks."""
-    if size < BLOCKS:
-        return None
-    block_of = np.random.default_rng(SEED).permutation(size) % BLOCKS
-    blocks = [(block_of == block).astype(np.int64) for block in range(BLOCKS)]
-    left, right = (np.array([measure(block) for block in blocks]) for measure in (first, second))
-    if np.allclose(left - right, (left - right)[0], rtol=0, atol=1e-12):  # No variance.
-        return float(np.allclose(left, right))
-    return float(ttest_rel(left, right).pvalue)
+    # Dist-2 has no value for one reply, so the t-test's paired values are those of blocks.
+    block_of = random.permutation(size) % BLOCKS
+    t_test_p = None
+    if size >= BLOCKS:
+        blocks = np.array([difference(none + (block_of == block), none) for block in range(BLOCKS)])
+        varies = np.ptp(blocks) > 1e-12
+        t_test_p = float(ttest_1samp(blocks, 0).pvalue if varies else abs(blocks[0]) < 1e-12)
+    return Comparison(found, (as_large + 1) / (RESAMPLES + 1), t_test_p)

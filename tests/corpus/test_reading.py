@@ -84,6 +84,9 @@ SAME_PAIRS = {
     "records.json": json.dumps(RECORDS, indent=1),
     "wrapped.json": json.dumps({"tags": ["x"], "data": RECORDS, "more": {"a": 1}}),
     "records.jsonl": "\ufeff" + as_jsonl(RECORDS) + "\n",
+    "items.jsonl": as_jsonl(record | {"items": [1]} for record in RECORDS),
+    "by-r.tsv": as_csv(HEADED, delimiter="\t", quoting=csv.QUOTE_ALL).replace('"NA"', "NA"),
+    "table.txt": as_csv([HEADED[0], (), *PAIRS]),
     "lists.json": json.dumps(PAIRS),
     "lists.txt": as_jsonl(PAIRS),
     "eou.txt": "".join(f"{m} __eou__ {r} __eou__\n" for m, r in PAIRS),
@@ -182,6 +185,13 @@ SAME_ANSWERS = {
     ),
     "interleaved.csv": as_csv([LOG_HEADER, *LOG]),
     "newest-first.xlsx": as_xlsx(log=[LOG_HEADER, *LOG[::-1]]),
+    "commented.csv": as_csv([(*LOG_HEADER, "comment"), *((*row, "fine") for row in LOG)]),
+    "by-minute.csv": as_csv(
+        [
+            ("chat", "time", "sender", "text"),
+            *((c, f"1/2/2024 9:0{n // 2}", s, t) for c, n, s, t in LOG[::-1]),
+        ]
+    ),
     "log.json": json.dumps([dict(zip(LOG_HEADER, row, strict=True)) for row in LOG]),
 }
 
@@ -197,6 +207,8 @@ def test_only_the_answering_side_responds(tmp_path, name):
         ("A B A", [], ["01", "12"]),
         ("A B A", ["a"], ["12"]),
         ("customer B customer", [], ["01"]),
+        ("Customer1 Agent1 Customer1", [], ["01"]),
+        ("customer note B", [], ["02"]),
         ("A agent A", [], ["01"]),
         ("user system user", ["system"], ["01"]),
     ],
@@ -229,7 +241,7 @@ def test_who_answers_in_a_chat_log(tmp_path, speakers, responders, expected):
             {"columns": {"message": "instruction"}},
         ),
     ],
-    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "-",
 )
 def test_a_refusal_names_the_option_that_helps(tmp_path, name, content, cause, remedy):
     with pytest.raises(ReatError, match=cause):
@@ -240,7 +252,12 @@ def test_a_refusal_names_the_option_that_helps(tmp_path, name, content, cause, r
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.tsv", "a\tb\nno tab\nc\td\n", "line 2 has one column"),
+        ("a.tsv", "a\tb\nno tab\nc\td\n", "line 2 has too few columns"),
+        ("a.tsv", "id\tmessage\treply\tday\n1\thi\nthere\tok\t5\n", "line 2 has too few"),
+        ("a.csv", "role,content\nsystem,a\nuser,b\nassistant,c\n", "holds speakers"),
+        ("a.csv", 'a,b\n"c,d\n' + ("e" * 9000 + "\n") * 150, "line 2 has a quote"),
+        ("a.tsv", 'a\t"b\n' + "e\n" * 200_000, "line 2 has too few"),
+        ("a.json", '{"train": [["a", "b"]]}', "several splits"),
         ("a.tsv", "a\tb\nc\td\ne\tf\tg\n", "line 3 has 3 columns"),
         ("a.tsv", "a\tb\rc\td\r", "CR alone"),
         ("a.tsv", "a\tb\n".encode("utf-16-le"), "--encoding"),
@@ -254,7 +271,7 @@ def test_a_refusal_names_the_option_that_helps(tmp_path, name, content, cause, r
         ("a.zip", "", "is an archive"),
         ("a.xlsx", "a,b", "not an .xlsx"),
     ],
-    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "-",
 )
 def test_ambiguous_and_bad_files_are_refused_with_the_cause(tmp_path, name, content, cause):
     with pytest.raises(ReatError, match=cause):

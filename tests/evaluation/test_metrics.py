@@ -72,16 +72,22 @@ def test_the_interval_of_dist2_holds_the_score():
     assert low < value < high
 
 
-def test_paired_tests_agree_with_the_textbook_and_hold_their_level():
+def test_paired_tests_agree_with_the_textbook():
     random = np.random.default_rng(0)
     shared = random.normal(0, 5, 400)
     first, second = shared + random.normal(0.1, 1, 400), shared + random.normal(0, 1, 400)
-    found = compare(mean_of(first), mean_of(second), 400)
-    assert found.bootstrap_p == pytest.approx(stats.ttest_rel(first, second).pvalue, abs=0.04)
-    assert compare(mean_of(first), mean_of(first), 400) == (0, 1, 1)
-    assert max(compare(mean_of(first + 1), mean_of(second), 400)[1:]) < 0.002
-    chance = [compare(*map(mean_of, random.normal(size=(2, 100))), 100) for _ in range(60)]
-    assert max((np.array(chance)[:, 1:] < 0.05).mean(0)) < 0.15
+    found = compare(mean_of([*first, *second]), 400)
+    assert found.permutation_p == pytest.approx(stats.ttest_rel(first, second).pvalue, abs=0.04)
+    assert compare(mean_of([*first, *first]), 400) == (0, 1, 1)
+    assert max(compare(mean_of([*first + 1, *second]), 400)[1:]) < 0.002
+
+
+def test_paired_tests_of_dist2_hold_their_level(monkeypatch):
+    monkeypatch.setattr("onmt_reat.evaluation.significance.RESAMPLES", 100)
+    random = np.random.default_rng(0)
+    outputs = ([" ".join(map(str, random.zipf(1.3, 6))) for _ in range(400)] for _ in range(60))
+    chance = np.array([compare(Replies(both).distinct(2), 200) for both in outputs])
+    assert max((chance[:, 1:] < 0.05).mean(0)) < 0.13
 
 
 def test_dist2_is_an_opennmt_scorer():

@@ -47,7 +47,7 @@ def test_the_judge_tells_fitting_replies_from_shuffled_ones(data, tmp_path, caps
     report = evaluate(capsys, *arguments)
     assert report["relevance"] == report["human_relevance"] > 0.7
     assert report["comparison"]["relevance"]["difference"] > 0.5
-    assert report["comparison"]["relevance"]["bootstrap_p"] < 0.01
+    assert report["comparison"]["relevance"]["permutation_p"] < 0.01
     assert report["chrf"] == 100
     assert evaluate(capsys, *arguments) == report
     toy.reat("evaluate", *arguments)

@@ -116,7 +116,7 @@ def test_private_details_reach_no_file_and_no_log(tmp_path, capsys):
     private = [
         ("I am at 202-555-0143", "I will write to someone@example.com from help@example.com")
     ]
-    corpus = toy.write_tsv(tmp_path / "a.tsv", private + toy.small_talk())
+    corpus = toy.write_tsv(tmp_path / "a.tsv", private * 2 + toy.small_talk())
     (tmp_path / "b.json").write_text(json.dumps([["Card?", "It is 4111 1111 1111 1111, I think"]]))
     toy.reat(
         "prepare",
@@ -137,7 +137,7 @@ def test_private_details_reach_no_file_and_no_log(tmp_path, capsys):
         assert detail not in log
         assert detail.encode() not in stored
     assert b"[email] from help@example.com" in stored
-    assert "masked: phone: 1; email: 1" in log
+    assert "masked: phone: 2; email: 2" in log
     assert "masked: card: 1" in log
 
 

@@ -8,12 +8,15 @@ from onmt_reat.errors import ReatError
 # For each role, tiers of names. A later tier counts only if no name of an earlier one is there.
 _NAMES = {
     "message": (
-        "message messages msg question query prompt post input instruction request 问题 消息",
-        "user customer human src source context text utterance q",
+        "message messages msg question questions query prompt post input instruction request "
+        "usermessage customermessage userinput 问题 消息",
+        "user customer human src source context text utterance",
     ),
     "response": (
-        "response responses reply answer comment output completion 回答 回复 答案",
-        "assistant agent bot tgt target a",
+        "response responses reply replies answer answers agentreply agentresponse botresponse "
+        "回答 回复 答案",
+        "comment output completion",
+        "assistant agent bot tgt target",
     ),
     "conversation": (
         "conversationid dialogueid dialogid convid chatid threadid sessionid ticketid 会话",
@@ -24,6 +27,7 @@ _NAMES = {
     "order": (
         "turn turnid turnindex turnnumber sequence seq position",
         "timestamp createdat sentat datetime",
+        "time date",
     ),
 }
 PAIR_ROLES = ("message", "response")
@@ -47,6 +51,9 @@ def find_column(header: Sequence[str], role: str, named: Mapping[str, str]) -> l
 def find_layout(header: Sequence[str], named: Mapping[str, str]) -> dict[str, int] | None:
     """The place of each role, for a row that holds a pair or else for one that holds a turn."""
     layouts = [(PAIR_ROLES, "conversation"), (TURN_ROLES, "order")]
+    # In a chat log, a column such as `comment` or `agent` holds no responses.
+    if not set(map(folded, header)) & set(_NAMES["response"][0].split()):
+        layouts.reverse()
     for required, optional in layouts:
         found = {role: find_column(header, role, named) for role in (*required, optional)}
         if set(named) <= set(found) and all(found[role] for role in required):

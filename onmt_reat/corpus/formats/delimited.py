@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from onmt_reat.errors import ReatError
 
 DELIMITERS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "bar"}
 _DECLARATION = regex.compile(r'"?sep=(.)"?[,;\t]*', regex.IGNORECASE)
+_NEVER_QUOTED = regex.compile(r"[\d\s.:/+TZ-]*|NA|TRUE|FALSE|True|False")
 _TSV_FIELD = r'("(?:[^"\t]|"")*+"|[^"\t\n]*+)'
 _QUOTED_TSV_ROW = regex.compile(rf"{_TSV_FIELD}(?:\t{_TSV_FIELD})*+")
 
@@ -32,10 +34,7 @@ def choose_delimiter(
     head = list(islice(typed_lines(path, options.encoding), 200))
     if head and (declared := _DECLARATION.fullmatch(head[0])):
         return declared[1]
-    tables = {
-        delimiter: [cells for cells in _reader(head, delimiter, strict=False) if any(cells)]
-        for delimiter in (usual, *DELIMITERS)
-    }
+    tables = {delimiter: _sample_rows(head, delimiter) for delimiter in (usual, *DELIMITERS)}
     tables["\t"] = [line.split("\t") for line in head if line.strip()]
     for delimiter, rows in tables.items():
         if any(map(is_header, rows[: MOST_TITLE_ROWS + 1])):
@@ -48,6 +47,14 @@ def choose_delimiter(
     if evenness[best] == evenness[second] > 0.5:
         raise ReatError(f"columns may end at {best!r} or at {second!r}: choose with --delimiter")
     return best if evenness[best] > 0.5 else usual
+
+
+def _sample_rows(lines: list[str], delimiter: str) -> list[list[str]]:
+    rows = []
+    with suppress(csv.Error):  # A quote that never closes: the real reading will say where.
+        for cells in filter(any, _reader(lines, delimiter, strict=False)):
+            rows.append(cells)
+    return rows
 
 
 def _evenness(rows: list[list[str]]) -> float:
@@ -86,13 +93,8 @@ def _is_quoted(lines: Iterator[str]) -> bool:
     line break, or (Excel) those and the ones that hold a comma.
     """
     seen: set[tuple[bool, str]] = set()  # Whether a cell is quoted, and what it holds.
-    for record in lines:
-        while record.count('"') % 2:
-            following = next(lines, None)
-            if following is None or len(record) > MOST_LINE_CHARACTERS or not _opens(record):
-                return False
-            record += f"\n{following}"
-        match = _QUOTED_TSV_ROW.fullmatch(record)
+    for line in lines:
+        match = _QUOTED_TSV_ROW.fullmatch(_whole_record(line, lines))
         if match is None:
             return False
         for cell in match.captures(1) + match.captures(2):
@@ -102,13 +104,22 @@ def _is_quoted(lines: Iterator[str]) -> bool:
                 holds = "special"
             else:
                 holds = "comma" if "," in text else "plain"
-            if regex.search(r"[^\d.\s]", text):  # Some programs leave numbers unquoted.
+            if not _NEVER_QUOTED.fullmatch(text):
                 seen.add((quoted, holds))
+    if (True, "special") in seen:
+        return True
     if (True, "plain") in seen:
-        return not any(not quoted for quoted, _ in seen)
-    return (True, "special") in seen or ((True, "comma") in seen and (False, "comma") not in seen)
+        return all(quoted for quoted, _ in seen)
+    return (True, "comma") in seen and (False, "comma") not in seen
 
 
-def _opens(record: str) -> bool:
-    """Whether the odd quote could be the start of a cell that goes on in the next line."""
-    return _QUOTED_TSV_ROW.fullmatch(f'{record}"') is not None
+def _whole_record(first: str, following: Iterator[str]) -> str:
+    """A line and, while a quote is open, those after it."""
+    parts, quotes, size = [first], first.count('"'), 0
+    while (
+        quotes % 2 and size <= MOST_LINE_CHARACTERS and (line := next(following, None)) is not None
+    ):
+        parts.append(line)
+        quotes += line.count('"')
+        size += len(line) + 1
+    return "\n".join(parts)

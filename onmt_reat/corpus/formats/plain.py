@@ -13,7 +13,10 @@ from onmt_reat.corpus.text import normalise
 from onmt_reat.errors import ReatError
 
 END_OF_UTTERANCE = "__eou__"
-_STARTS_WITH_ID = regex.compile(rf'\s*(?:\d+\t|"?{IDENTIFIER.pattern}"?[ ]*\t|repos-\w+-\d+\W)')
+_ID = regex.compile(r" *[\w-]*\d *", regex.ASCII)
+_STARTS_WITH_ID = regex.compile(
+    rf'\s*(?:[A-Za-z]*\d+\t|"?{IDENTIFIER.pattern}"?[ ]*\t|repos-\w+-\d+\W)'
+)
 
 
 def read_aligned(
@@ -34,7 +37,7 @@ def _drop_ids(lines: list[str], path: Path) -> bool:
         return False
     for place, line in enumerate(lines):
         cells = line.rstrip("\t").split("\t") if line.strip() else [""]
-        if line.strip() and ("\t" not in line or len(cells) > 2 or line.startswith('"')):
+        if line.strip() and (len(cells) > 2 or not _ID.fullmatch(cells[0])):
             raise ReatError(f"{path}, line {place + 1}: expected ID<TAB>text, with no quoting")
         lines[place] = "".join(cells[1:])
     return True

@@ -11,7 +11,7 @@ import ijson
 
 from onmt_reat.corpus.conversations import Conversation, Turn, pair_up
 from onmt_reat.corpus.files import open_text
-from onmt_reat.corpus.formats.columns import find_column, find_layout
+from onmt_reat.corpus.formats.columns import find_column, find_layout, has_usual_names
 from onmt_reat.corpus.formats.options import ReadOptions
 from onmt_reat.corpus.formats.tables import conversations_of
 from onmt_reat.corpus.text import folded, normalise
@@ -133,13 +133,18 @@ def _depth_of_records(source: _Utf8) -> int:
             is_turn = all(find_column(keys, role, {}) for role in ("speaker", "text"))
             return int(not is_turn or find_layout(keys, {}) is not None)
         return int(event == "start_array")
-    for (depth, _, event, key), (_, _, following, _) in pairwise(
-        takewhile(lambda found: found[1] > 0, events)
-    ):
-        if (depth, event, following) == (1, "map_key", "start_array") and folded(
-            key
-        ) in _RECORD_LISTS:
+    keys = []
+    in_first_value = takewhile(lambda found: found[1] > 0, events)
+    for (depth, _, event, key), (_, _, following, _) in pairwise(in_first_value):
+        if (depth, event) != (1, "map_key"):
+            continue
+        keys.append(key)
+        if folded(key) in _TURN_LISTS or has_usual_names(keys):
+            return 0
+        if following == "start_array" and folded(key) in _RECORD_LISTS:
             return 2
+        if following == "start_array" and folded(key) == "train":
+            raise ReatError("it holds several splits: save each list in a file of its own")
     return 0
 
 

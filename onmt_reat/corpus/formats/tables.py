@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+import dateutil.parser
 import regex
 
-from onmt_reat.corpus.conversations import Conversation, Pair, Turn, pair_up
-from onmt_reat.corpus.formats.columns import find_layout, has_usual_names
+from onmt_reat.corpus.conversations import Conversation, Pair, Turn, is_a_role, pair_up
+from onmt_reat.corpus.formats.columns import find_column, find_layout, has_usual_names
 from onmt_reat.corpus.formats.options import ReadOptions
 from onmt_reat.corpus.text import folded, normalise
 from onmt_reat.errors import ReatError
@@ -25,6 +27,7 @@ _HOW_TO_NAME = (
 class Row(NamedTuple):
     number: int
     cells: Sequence[str]
+    omits_empty_cells: bool = False  # At its end, as a workbook does.
 
     @property
     def width(self) -> int:
@@ -41,7 +44,9 @@ def read_table(rows: Iterable[Row], options: ReadOptions) -> tuple[str, list[Con
     start, layout, header = _find_header(head, options.columns)
     width = header.width if header else max(row.width for row in head[start:])
     width = max(width, max(layout.values()) + 1)
-    body = _checked(chain(head[start:], filled), header, width if header or options.columns else 2)
+    most = width if header or options.columns else 2
+    fewest = 1 + max(place for role, place in layout.items() if role != "order")
+    body = _checked(chain(head[start:], filled), header, fewest, most)
     records = ({role: _cell(row, place) for role, place in layout.items()} for row in body)
     columns = ", ".join(
         f"{role} in column {repr(_cell(header, place)) if header else place + 1}"
@@ -72,15 +77,20 @@ def _find_header(
         raise ReatError(f"cannot tell the columns from {first}: {_HOW_TO_NAME}")
     if not named and len(head) > 2 and all(IDENTIFIER.fullmatch(r.cells[0]) for r in head[start:]):
         raise ReatError("column 1 holds ids: give the line-aligned responses with --responses")
+    speakers = sum(is_a_role(folded(row.cells[0][:30])) for row in head[start:])
+    if not named and (
+        2 * speakers > len(head) - start or find_column(head[start].cells[:1], "speaker", {})
+    ):
+        raise ReatError("column 1 holds speakers: a chat log also needs a conversation column")
     return start, layout, None
 
 
-def _checked(rows: Iterable[Row], header: Row | None, width: int) -> Iterator[Row]:
+def _checked(rows: Iterable[Row], header: Row | None, fewest: int, width: int) -> Iterator[Row]:
     names = [folded(cell) for cell in header.cells[:width]] if header else None
     for row in rows:
-        if len(row.cells) == 1:
+        if len(row.cells) < fewest and not row.omits_empty_cells:
             raise ReatError(
-                f"line {row.number} has one column: is a line break in a text unquoted?"
+                f"line {row.number} has too few columns: is a line break in a text unquoted?"
             )
         if len(row.cells) > width and row.width > width:
             raise ReatError(
@@ -107,12 +117,13 @@ def conversations_of(
     alone: list[Conversation] = []
     pairs: dict[str, Conversation] = {}
     turns: dict[str, list[Mapping[str, str]]] = {}
-    conversation = ""
+    conversation = speaker = ""
     for record in records:
         if "response" not in record:
-            # Merged cells leave the id on a conversation's first row only.
+            # Merged cells leave an id or a speaker on the first of their rows only.
             conversation = record["conversation"] or conversation
-            turns.setdefault(conversation, []).append(record)
+            speaker = record["speaker"] or speaker
+            turns.setdefault(conversation, []).append({**record, "speaker": speaker})
         elif record.get("conversation"):
             pairs.setdefault(record["conversation"], []).append(_pair(record))
         else:
@@ -129,11 +140,21 @@ def _pair(record: Mapping[str, str]) -> Pair:
 
 
 def _in_order(turns: list[Mapping[str, str]]) -> list[Mapping[str, str]]:
-    """By turn number or ISO time, as an export may list the newest first. Else as in the file."""
-    parsers: tuple[Any, ...] = (float, datetime.fromisoformat)
+    """By turn number or by date and time, if every turn has one. Else as in the file."""
+    parsers: tuple[Any, ...] = (float, datetime.fromisoformat, _dated)
     for parse in parsers:
         try:
-            return sorted(turns, key=lambda turn: parse(turn["order"]))  # noqa: B023
-        except (KeyError, ValueError, TypeError):
+            keyed = [(parse(turn["order"]), turn) for turn in turns]
+            if keyed[0][0] > keyed[-1][0]:  # Newest first: turns within one minute are too.
+                keyed.reverse()
+            return [turn for _, turn in sorted(keyed, key=itemgetter(0))]
+        except (KeyError, ValueError, TypeError, OverflowError):
             continue
     return turns
+
+
+def _dated(text: str) -> datetime:
+    """1/2/2024 is taken as January. A conversation within one month sorts alike either way."""
+    if len(regex.findall(r"\d+", text)) < 4:
+        raise ValueError("a time without a date would put 00:05 before 23:55")
+    return dateutil.parser.parse(text, ignoretz=True)

@@ -56,7 +56,7 @@ def _choose_sheet(
 ) -> Any:
     if name is None:
         heads = {sheet: list(islice(_rows(sheet), MOST_TITLE_ROWS + 1)) for sheet in sheets}
-        filled = [sheet for sheet in sheets if heads[sheet]]
+        filled = [sheet for sheet in sheets if heads[sheet] and sheet.sheet_state == "visible"]
         headed = [s for s in filled if any(is_header(list(row.cells)) for row in heads[s])]
         chosen = headed or filled or sheets[:1]
     else:
@@ -72,7 +72,7 @@ def _rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs store wrong ones, which would hide rows.
     for number, values in enumerate(sheet.values, start=1):
         if any(value is not None for value in values):
-            yield Row(number, [*map(_as_shown, values), ""])  # A workbook omits empty last cells.
+            yield Row(number, [*map(_as_shown, values), ""], omits_empty_cells=True)
 
 
 def _as_shown(value: object) -> str:

@@ -13,7 +13,6 @@ from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.errors import ReatError
 from onmt_reat.evaluation.scoring import Testbed
-from onmt_reat.evaluation.significance import compare
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.storage.formats import STUDY
@@ -162,13 +161,9 @@ class _Study:
             if system == "human":  # These replies are among the references.
                 del row["scores"]["bleu"], row["scores"]["chrf"]
         for baseline, texts in (baselines or {}).items():
-            if baseline not in row["against"]:
-                ours, theirs = self.testbed.measures(replies), self.testbed.measures(texts)
-                row["against"][baseline] = {
-                    metric: compare(ours[metric], theirs[metric], len(replies))._asdict()
-                    for metric in COMPARED
-                    if metric in ours
-                }
+            if row["against"].get(baseline, {}).get("digest") != digest_value(texts):
+                tests = self.testbed.compare(replies, texts, COMPARED)
+                row["against"][baseline] = tests | {"digest": digest_value(texts)}
         write_lines(self.folder / f"{name}.txt", replies)
         self.results["rows"][name] = row
         self._save()

@@ -106,7 +106,7 @@ def _significance(systems: dict[str, list[Row]]) -> Table:
         if test is None:
             return ""
         t_test = "none" if test["t_test_p"] is None else f"{test['t_test_p']:.3f}"
-        return f"{test['difference']:+.3f} ({test['bootstrap_p']:.3f}; {t_test})"
+        return f"{test['difference']:+.3f} ({test['permutation_p']:.3f}; {t_test})"
 
     metrics = ("dist2", "relevance", "chrf")
     lines = [
@@ -115,7 +115,7 @@ def _significance(systems: dict[str, list[Row]]) -> Table:
         for row in rows
         for other, tests in row["against"].items()
     ]
-    note = "The difference, then the p-values of the paired bootstrap and of the paired t-test."
+    note = "The difference, then the p-values of the paired permutation test and t-test."
     return Table(
         "Significance",
         note,
