@@ -52,7 +52,8 @@ from onmt_reat.workflows.prepare_settings import PrepareSettings
 log = logging.getLogger(__name__)
 
 # Candidates are found in parts of a fixed size, so the result is the same however they are shared.
-MESSAGES_IN_A_PART = 16_384
+# Within a part, a response is encoded once for all the messages that found it.
+MESSAGES_IN_A_PART = 65_536
 _PARTS_FOLDER = "parts"
 
 

@@ -18,7 +18,6 @@ from onmt_reat.retrieval import lucene
 from onmt_reat.retrieval.index import LUCENE_FOLDER
 from onmt_reat.retrieval.retriever import Retriever
 from onmt_reat.workflows.bench.measure import Figure, Row
-from onmt_reat.workflows.prepare import MESSAGES_IN_A_PART
 
 log = logging.getLogger(__name__)
 
@@ -69,9 +68,9 @@ def _bm25s_rate(documents: list[str], queries: list[str], size: int) -> float:
 
 @torch.inference_mode()
 def reranking(folder: PreparedFolder, count: int) -> Iterator[Row]:
-    """One part of the training messages, as `prepare` re-ranks it."""
+    """Many training messages at once, as in `prepare`, against a sample of them one by one."""
     retriever = Retriever.open(folder)
-    messages = retriever.index.messages[:MESSAGES_IN_A_PART]
+    messages = retriever.index.messages[: 32 * count]
     found = retriever.index.search(messages, retriever.document_count, training=True)
     pools = [
         [text for d in documents for text in retriever.index.responses(d)] for documents in found
