@@ -29,7 +29,6 @@ test: lint
 
 soak: $(INSTALLED)
 	REAT_SOAK_KILLS=60 $(BIN)/pytest -q tests/test_soak.py
-	REAT_SOAK_SECONDS=600 $(BIN)/pytest -q -s tests/serving/test_load.py
 
 test-package:
 	PYTHON="$(PYTHON)" tools/test_package.sh

@@ -7,13 +7,18 @@ from onmt_reat.bounds import POSITIVE_COUNT, bounded
 
 _MODEL_PARTS = ["training", "adversarial", "decoding", "startup", "serving"]
 _USUAL_PARTS = [*_MODEL_PARTS, "search", "reranking"]
-_PARTS = [*_USUAL_PARTS, "prepare"]
+_PARTS = [*_USUAL_PARTS, "prepare", "soak"]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--data", type=Path, default=Path("data"), metavar="DIR", help="default: data")
-    add("--only", nargs="+", choices=_PARTS, help="default: all but prepare, which is slow")
+    add(
+        "--only",
+        nargs="+",
+        choices=_PARTS,
+        help="default: all but prepare and soak, which are slow",
+    )
     add("--gpu", action="store_true", help="train and decode on the first GPU")
     add("--json", action="store_true", help="print one JSON object in place of the table")
     for name, kind, default, meaning in (
@@ -24,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
             512,
             "messages to decode; ten times as many are searched for",
         ),
+        ("--soak-seconds", POSITIVE_COUNT, 600, "of load on the server"),
         ("--embedding-size", POSITIVE_COUNT, 300, "of both systems"),
         ("--hidden-size", POSITIVE_COUNT, 500, "of both systems"),
         ("--synthetic-messages", bounded(int, 100), 120_000, "of the larger corpus for prepare"),
@@ -43,6 +49,7 @@ def run(arguments: Namespace) -> None:
 
     choose_device(0 if arguments.gpu else -1)
     parts = arguments.only or (_MODEL_PARTS if arguments.gpu else _USUAL_PARTS)
+    machine = report.describe_machine(arguments.gpu)
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as scratch:
         # Commands go first: a child's peak memory is never less than this process's was.
@@ -60,13 +67,15 @@ def run(arguments: Namespace) -> None:
             rows += [
                 row for part in _MODEL_PARTS if part in parts for row in getattr(bench, part)()
             ]
+            if "soak" in parts:
+                rows += bench.soaking(arguments.soak_seconds)
+            machine += f". {bench.describe()}"
             reuse_freed_memory()
             if "search" in parts:
                 rows += retrieval.search(folder, 10 * arguments.messages)
             if "reranking" in parts:
                 rows += retrieval.reranking(folder, arguments.messages)
 
-    machine = report.describe_machine(arguments.gpu)
     if arguments.json:
         results = [{**asdict(row), "speedup": row.speedup} for row in rows]
         print(json.dumps({"machine": machine, "results": results}, indent=1))

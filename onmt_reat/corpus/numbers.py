@@ -83,6 +83,9 @@ def find_phones(text: str, regions: Sequence[str]) -> Iterator[tuple[int, int, s
             continue
         international = text[start - 1 : start] in ("+", "＋")
         digits = "".join(text[start:end] for start, end in groups)
+        # A list of small figures is no phone number, and asking the library is slow.
+        if max(sizes) < 4 and len(sizes) > 3 and not (international or digits.startswith("0")):
+            continue
         if number := _phone(digits, sizes, international, regions):
             start -= international
             start -= (

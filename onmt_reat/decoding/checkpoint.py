@@ -35,7 +35,7 @@ class Checkpoint(TensorFile):
     def open_data(self, path: Path | None = None) -> PreparedFolder:
         """The folder at `path`, or else where it lay, relative to the model, during training."""
         stored = (self.path.resolve().parent / self.header["data"]["path"]).resolve()
-        folder = PreparedFolder.open(path or stored)
+        folder = PreparedFolder.open(path.resolve() if path else stored)
         self.check_data(folder)
         return folder
 

@@ -28,6 +28,10 @@ class SearchSettings:
         for holds, rule in (
             (1 <= self.n_best <= self.beam_size, "-n_best must be from 1 to -beam_size"),
             (1 <= self.max_length <= 10_000, "-max_length must be from 1 to 10000"),
+            (
+                self.length_penalty in ("none", "wu", "avg"),
+                "-length_penalty must be none, wu or avg",
+            ),
             (-10 <= self.alpha <= 10, "-alpha must be from -10 to 10"),
             (0 <= self.min_length <= self.max_length, "-min_length must be from 0 to -max_length"),
             (0 <= self.max_length_ratio <= 1000, "-max_length_ratio must be from 0 to 1000"),

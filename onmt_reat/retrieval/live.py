@@ -16,11 +16,15 @@ class LiveRetriever:
 
     def __init__(self, folder: PreparedFolder) -> None:
         self._folder = folder
-        self._retriever = Retriever.open(folder)
+        self._retriever: Retriever | None = None
         self._seen: tuple[int, int] | None = None
+        self._current()
 
     def retrieve(self, messages: Sequence[str]) -> list[list[Candidate]]:
-        while (stamp := self._stamp()) not in (None, self._seen):
+        return self._current().retrieve(messages)
+
+    def _current(self) -> Retriever:
+        while (stamp := self._stamp()) not in (None, self._seen) or self._retriever is None:
             try:
                 self._reload()
             except Exception:
@@ -28,7 +32,7 @@ class LiveRetriever:
                     raise
             else:
                 self._seen = stamp
-        return self._retriever.retrieve(messages)
+        return self._retriever
 
     def _stamp(self) -> tuple[int, int] | None:
         """None if the folder has gone, which leaves the loaded index in use."""
@@ -42,7 +46,9 @@ class LiveRetriever:
         if folder.identity != self._folder.identity:
             raise ReatError(f"{folder.path} now belongs to another model: load it again")
         name = folder.index_name
-        if folder.manifest["files"][name] != self._folder.manifest["files"].get(name):
+        if self._retriever is None:
+            self._folder, self._retriever = folder, Retriever.open(folder)
+        elif folder.manifest["files"][name] != self._folder.manifest["files"].get(name):
             old, new = self._retriever.index, Index(folder.checked(name))
             self._folder, self._retriever = folder, replace(self._retriever, index=new)
             old.close()

@@ -50,7 +50,10 @@ def create_app(service: Service, api_key: str | None) -> FastAPI:
 
     @app.get("/health")
     @app.get("/translator/health", include_in_schema=False)
-    async def health() -> dict[str, str | int]:
+    async def health(request: Request) -> dict[str, str | int]:
+        if service.batcher.failure:
+            # With no traffic, a server that has recovered would otherwise stay unhealthy.
+            await service.reply(request, ["hello"])
         return {"status": "ok", "beam_size": service.settings.beam_size}
 
     @app.get("/metrics")

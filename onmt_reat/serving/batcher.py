@@ -2,13 +2,16 @@
 
 import asyncio
 import logging
+import traceback
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 
 from onmt_reat.decoding.responder import Responder
 from onmt_reat.decoding.results import Answer
 from onmt_reat.decoding.settings import SearchSettings
+from onmt_reat.errors import ReatError
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +26,7 @@ class AnswerFailed(Exception):
     pass
 
 
-@dataclass
+@dataclass(eq=False)
 class _Job:
     messages: list[str]
     kind: tuple[SearchSettings, bool]  # Jobs can share a batch only if this is the same.
@@ -41,6 +44,7 @@ class Batcher:
         self._worker: asyncio.Task[None] | None = None
         self.pending = 0  # Messages that are waiting or being answered.
         self.batches = 0
+        self.failure: str | None = None  # Why the last batch failed, if it did.
 
     async def reply(
         self, messages: list[str], settings: SearchSettings, explained: bool = False
@@ -52,7 +56,12 @@ class Batcher:
         self.pending += len(messages)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
-        return await asyncio.shield(job.result)
+        try:
+            return await job.result
+        finally:
+            if job in self._jobs:  # Its client left before its turn came.
+                self._jobs.remove(job)
+                self.pending -= len(messages)
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -62,20 +71,33 @@ class Batcher:
             batch = self._take_batch()
             messages = [message for job in batch for message in job.messages]
             self.batches += 1
-            try:
-                found = await asyncio.get_running_loop().run_in_executor(
-                    self._thread, self._responder.reply, messages, *batch[0].kind
-                )
-            except Exception as error:
-                # Only the kind of error is logged, as its text could quote a message.
-                log.error(f"A batch of {len(messages)} messages failed with {type(error).__name__}")
-                for job in batch:
+            found = await asyncio.get_running_loop().run_in_executor(
+                self._thread, self._answer, messages, *batch[0].kind
+            )
+            answers = iter(found or ())
+            for job in batch:
+                own = list(islice(answers, len(job.messages)))
+                if job.result.cancelled():
+                    continue
+                if found is None:
                     job.result.set_exception(AnswerFailed())
-            else:
-                answers = iter(found)
-                for job in batch:
-                    job.result.set_result([next(answers) for _ in job.messages])
+                else:
+                    job.result.set_result(own)
             self.pending -= len(messages)
+
+    def _answer(
+        self, messages: list[str], settings: SearchSettings, explained: bool
+    ) -> list[Answer] | None:
+        try:
+            found, self.failure = self._responder.reply(messages, settings, explained), None
+        except (ReatError, OSError) as error:  # These speak of files.
+            found, self.failure = None, str(error)
+        except Exception as error:  # Its text could quote a message, so only its place is kept.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            found, self.failure = None, f"{type(error).__name__} at {place.filename}:{place.lineno}"
+        if self.failure:
+            log.error(f"A batch of {len(messages)} messages failed: {self.failure}")
+        return found
 
     def _take_batch(self) -> list[_Job]:
         """The oldest job, and as many of its kind as fit."""

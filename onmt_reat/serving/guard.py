@@ -6,7 +6,7 @@ import time
 from urllib.parse import urlsplit
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -61,6 +61,8 @@ class Guard:
                 self._seconds.labels(path).observe(time.perf_counter() - started)
             await send(message)
 
+        if scope["path"] == "/translator/translate":  # OpenNMT's server ignores the type.
+            MutableHeaders(scope=scope)["content-type"] = "application/json"
         app = self._refusal(scope["path"], Headers(scope=scope)) or self._app
         return await app(scope, receive_within_limit, send_and_count)
 

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Body
-from pydantic import BaseModel, Field, PositiveInt
+from fastapi import APIRouter, Body, Request
+from pydantic import AfterValidator, BaseModel, Field, PositiveInt
 
 from onmt_reat.decoding.results import Answer
-from onmt_reat.serving.service import MOST_MESSAGES, Service, Text
+from onmt_reat.serving.service import MOST_MESSAGES, Service
 
 
 class ReplyRequest(BaseModel, extra="forbid"):
-    messages: list[Text] = Field(min_length=1, max_length=MOST_MESSAGES)
+    messages: list[str] = Field(min_length=1, max_length=MOST_MESSAGES)
     n: PositiveInt | None = Field(None, description="Replies to each message.")
     explain: bool = Field(
         True, description="Add the attention and the discriminator's probability."
@@ -21,7 +21,8 @@ class ReplyRequest(BaseModel, extra="forbid"):
 class Source(BaseModel):
     """OpenNMT's `id` is ignored, as there is one model."""
 
-    src: Text
+    # It is sent back, and half of a surrogate pair has no UTF-8.
+    src: Annotated[str, AfterValidator(lambda text: text.encode(errors="ignore").decode())]
 
 
 class Translation(BaseModel):
@@ -35,8 +36,10 @@ def routes(service: Service) -> APIRouter:
     router = APIRouter()
 
     @router.post("/v1/replies", tags=["REAT"])
-    async def replies(request: ReplyRequest) -> list[Answer]:
-        answers = await service.reply(request.messages, request.n, explained=request.explain)
+    async def replies(request: ReplyRequest, client: Request) -> list[Answer]:
+        answers = await service.reply(
+            client, request.messages, request.n, explained=request.explain
+        )
         if service.shows_matched_messages:
             return answers
         # They are what other people asked, which the one who asks now has no need to see.
@@ -45,13 +48,18 @@ def routes(service: Service) -> APIRouter:
             for answer in answers
         ]
 
+    @router.get("/translator/models", tags=["OpenNMT"])
+    async def models() -> list[dict[str, object]]:
+        return [{"model_id": 0, "models": [service.name], "loaded": True}]
+
     @router.post("/translator/translate", tags=["OpenNMT"])
     async def translate(
         sources: Annotated[list[Source], Body(min_length=1, max_length=MOST_MESSAGES)],
+        client: Request,
     ) -> list[list[Translation]]:
         """A list for each rank up to the server's `--n-best`, with an item for each source."""
         answers, count = (
-            await service.reply([source.src for source in sources]),
+            await service.reply(client, [source.src for source in sources]),
             service.settings.n_best,
         )
         return [

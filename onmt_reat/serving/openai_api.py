@@ -7,22 +7,22 @@ from collections.abc import Iterator
 from typing import Any
 
 import regex
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, Field, PositiveInt
 
 from onmt_reat.decoding.results import Answer, Reply
-from onmt_reat.serving.service import MOST_CHARACTERS, Service, Text
+from onmt_reat.serving.service import Service
 
 
 class ContentPart(BaseModel):
     type: str
-    text: Text = ""
+    text: str = ""
 
 
 class ChatMessage(BaseModel):
     role: str
-    content: Text | list[ContentPart] | None = None
+    content: str | list[ContentPart] | None = None
 
 
 class StreamOptions(BaseModel):
@@ -48,10 +48,18 @@ def routes(service: Service) -> APIRouter:
     async def models() -> dict[str, Any]:
         return {"object": "list", "data": [model]}
 
+    @router.get("/models/{name}")
+    async def one_model(name: str) -> dict[str, Any]:
+        if name != service.name:
+            raise HTTPException(404, "there is no such model")
+        return model
+
     @router.post("/chat/completions")
-    async def chat_completions(request: ChatRequest) -> Response:
+    async def chat_completions(request: ChatRequest, client: Request) -> Response:
         limit = request.max_completion_tokens or request.max_tokens
-        (answer,) = await service.reply([_last_user_text(request.messages)], request.n or 1, limit)
+        (answer,) = await service.reply(
+            client, [_last_user_text(request.messages)], request.n or 1, limit
+        )
         common = {
             "id": f"chatcmpl-{uuid.uuid4().hex}",
             "created": int(time.time()),
@@ -84,12 +92,9 @@ def _last_user_text(messages: list[ChatMessage]) -> str:
         raise HTTPException(400, "messages must hold one with the role `user`")
     if not isinstance(asked[-1], list):
         return asked[-1] or ""
-    text = " ".join(part.text for part in asked[-1])
-    if any(part.type != "text" for part in asked[-1]) or len(text) > MOST_CHARACTERS:
-        raise HTTPException(
-            400, f"the message must be text of at most {MOST_CHARACTERS} characters"
-        )
-    return text
+    if any(part.type != "text" for part in asked[-1]):
+        raise HTTPException(400, "the last user message must be text")
+    return " ".join(part.text for part in asked[-1])
 
 
 def _choice(index: int, ended: Reply | None, **content: object) -> dict[str, object]:

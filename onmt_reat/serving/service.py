@@ -1,19 +1,16 @@
 """What the endpoints share."""
 
+import asyncio
 from dataclasses import dataclass, replace
-from typing import Annotated
 
-from fastapi import HTTPException
-from pydantic import StringConstraints
+from fastapi import HTTPException, Request
 
 from onmt_reat.decoding.results import Answer
 from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.serving.batcher import AnswerFailed, Batcher, QueueFull
 
 MOST_MESSAGES = 64
-MOST_CHARACTERS = 10_000
-
-Text = Annotated[str, StringConstraints(max_length=MOST_CHARACTERS)]
+MOST_CHARACTERS = 20_000  # In all the messages of a request.
 
 
 @dataclass(frozen=True)
@@ -25,12 +22,15 @@ class Service:
 
     async def reply(
         self,
+        client: Request,
         messages: list[str],
         count: int | None = None,
         most_tokens: int | None = None,
         explained: bool = False,
     ) -> list[Answer]:
         settings = self.settings
+        if sum(map(len, messages)) > MOST_CHARACTERS:
+            raise HTTPException(400, f"the messages are over {MOST_CHARACTERS:,} characters in all")
         if count is not None and count > settings.beam_size:
             raise HTTPException(
                 400, f"n must be at most the server's beam size, {settings.beam_size}"
@@ -42,9 +42,18 @@ class Service:
             max_length=longest,
             min_length=min(settings.min_length, longest),
         )
+        answering = asyncio.create_task(self.batcher.reply(messages, settings, explained))
+        await client.body()  # After that, all that the client can still do is leave.
+        leaving = asyncio.ensure_future(client.receive())
+        leaving.add_done_callback(lambda _: answering.cancel())
         try:
-            return await self.batcher.reply(messages, settings, explained)
+            await asyncio.wait([answering])
+            if answering.cancelled():
+                raise HTTPException(499, "the client left")
+            return answering.result()
         except QueueFull:
             raise HTTPException(503, "the queue is full: try again shortly") from None
         except AnswerFailed:
             raise HTTPException(500, "the model failed to answer") from None
+        finally:
+            leaving.cancel()

@@ -29,10 +29,8 @@ def add_pairs(folder: PreparedFolder, sources: Sequence[Source], restore: bool) 
 
     def change(pairs: list[Pair], removed: set[str]) -> tuple[list[Pair], set[str]]:
         if restore:
-            removed = removed - {digest_value(pair.response) for pair in new}
-        allowed = [
-            pair for pair in new if not removed or digest_value(pair.response) not in removed
-        ]
+            removed = removed - {digest_value(text) for pair in new for text in pair}
+        allowed = [p for p in new if not removed or removed.isdisjoint(map(digest_value, p))]
         if blocked := len(new) - len(allowed):
             log.info(f"Left out {blocked:,} pairs whose reply was removed before (see --restore)")
         merged = list(dict.fromkeys(pairs + allowed))
@@ -48,11 +46,12 @@ def remove_replies(folder: PreparedFolder, replies: Sequence[str]) -> None:
         raise ReatError("no reply was named: give files of replies, or --reply")
 
     def change(pairs: list[Pair], removed: set[str]) -> tuple[list[Pair], set[str]]:
-        present = {pair.response for pair in pairs}
+        present = {text for pair in pairs for text in pair}
         for reply in unwanted:
             if reply not in present and digest_value(reply) not in removed:
                 raise ReatError(f"{reply[:60]!r} is not in the index; nothing was removed")
-        kept = [pair for pair in pairs if pair.response not in unwanted]
+        # In a conversation, a reply is also the message of the next pair.
+        kept = [pair for pair in pairs if not any(text in unwanted for text in pair)]
         if not kept:
             raise ReatError("that would leave the index empty; nothing was removed")
         log.info(f"Removed {len(pairs) - len(kept):,} pairs")
@@ -63,18 +62,23 @@ def remove_replies(folder: PreparedFolder, replies: Sequence[str]) -> None:
 
 def _update(path: Path, change: Change) -> None:
     """A new index is built beside the old one, and one write of the manifest switches to it."""
-    with exclusive(path.resolve()):
+    with exclusive(path / INDEX_FOLDER):
         folder = PreparedFolder.open(path)
         old = folder.checked(folder.index_name)
         removed = set(stored_lines(old / _REMOVED)) if (old / _REMOVED).exists() else set()
         pairs, removed = change(list(stored_pairs(old)), removed)
-        new = path / f"{INDEX_FOLDER}.{int(old.suffix[1:] or 0) + 1}"
+        generation = int(old.suffix[1:] or 0)
+        new = path / _index_name(generation + 1)
         shutil.rmtree(new, ignore_errors=True)
         Index.build(new, pairs)
         write_lines(new / _REMOVED, sorted(removed))
         del folder.manifest["files"][old.name]
         folder.manifest["files"][new.name] = digest_path(new)
         folder.save_manifest()
-        for stale in (path / INDEX_FOLDER, *path.glob(f"{INDEX_FOLDER}.[0-9]*")):
-            if stale != new:
-                shutil.rmtree(stale, ignore_errors=True)
+        # Also the one before, which a kill may have left. Any other folder is the user's.
+        for number in {max(0, generation - 1), generation}:
+            shutil.rmtree(path / _index_name(number), ignore_errors=True)
+
+
+def _index_name(generation: int) -> str:
+    return f"{INDEX_FOLDER}.{generation}" if generation else INDEX_FOLDER

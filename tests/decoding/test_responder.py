@@ -123,11 +123,13 @@ def test_chat(exported, responder, monkeypatch, capsys):
 def test_a_loaded_model_follows_its_index(exported, tmp_path):
     folder = shutil.copytree(exported, tmp_path / "model")
     responder = Responder.load(folder)
+    backup = shutil.copytree(folder / "index", folder / "index.2030")
 
     def candidates():
         return [found.response for found in responder.reply(["refund"])[0].candidates]
 
     pairs = [("refund", "Write  to someone@example.com about it"), ("refund", "too short")]
+    pairs.append((pairs[0][1], "and the conversation went on"))
     adding = ("index", "add", folder, toy.write_tsv(tmp_path / "new.tsv", pairs))
     assert candidates() == []
     toy.reat(*adding)
@@ -139,6 +141,7 @@ def test_a_loaded_model_follows_its_index(exported, tmp_path):
     assert candidates() == []
     toy.reat(*adding, "--restore")
     assert len(candidates()) == 1
+    assert sorted(folder.glob("index*")) == [backup, folder / "index.4"]
 
 
 def test_a_failed_index_change_changes_nothing(exported, responder, tmp_path, monkeypatch):

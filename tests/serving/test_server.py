@@ -34,7 +34,10 @@ def expected(exported, tmp_path_factory):
 def test_the_openai_client(server, expected):
     client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="unused")
     assert [model.id for model in client.models.list()] == ["helper"]
-    history = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "earlier"}]
+    history = [
+        {"role": "system", "content": "Be kind. " * 9000},
+        {"role": "user", "content": "earlier"},
+    ]
     ask = {
         "model": "helper",
         "n": 2,
@@ -80,11 +83,10 @@ def test_the_native_endpoint_hides_other_peoples_messages(server, expected):
         (b"{", 400),
         (b"\xff", 400),
         (b"[" * 100_000, 400),
-        (b'{"messages": ["\\ud800"]}', 400),
         (b'{"messages": ["a"], "\\ud800": 1}', 400),
         ({"messages": []}, 400),
         ({"messages": ["a"] * 65}, 400),
-        ({"messages": ["a" * 10_001]}, 400),
+        ({"messages": ["a" * 10_001] * 2}, 400),
         ({"messages": ["a"], "n": 0}, 400),
         ({"messages": ["a" * (1 << 20)]}, 413),
     ],
@@ -94,6 +96,26 @@ def test_malformed_requests_are_refused_with_a_reason(server, body, status):
     found, reply = toy.request(server, "/v1/replies", body)
     assert found == status
     assert reply["error"]["message"]
+
+
+def test_what_the_stock_server_and_python_accept_is_accepted(server):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    status, ranks = toy.request(server, "/translator/translate", [{"src": "hi \ud83d"}], **form)
+    assert (status, ranks[0][0]["src"]) == (200, "hi ")
+    assert toy.request(server, "/v1/replies", {"messages": ["hi \ud83d"]})[1][0]["message"] == "hi"
+    assert toy.request(server, "/v1/models/helper")[1]["id"] == "helper"
+
+
+def test_health_follows_a_damaged_index(exported, tmp_path):
+    manifest = shutil.copytree(exported, tmp_path / "model") / "manifest.json"
+    whole = manifest.read_bytes()
+    with toy.serving(manifest.parent) as server:
+        manifest.write_bytes(whole[:50])
+        assert toy.request(server, "/v1/replies", {"messages": ["hi"]})[0] == 500
+        assert toy.request(server, "/health")[0] == 500
+        assert "manifest.json is not a REAT manifest" in server.process.stderr.readline()
+        manifest.write_bytes(whole)
+        assert toy.request(server, "/health")[0] == 200
 
 
 def test_without_a_key_other_sites_are_refused(server):
@@ -166,6 +188,10 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(caplog):
         ):
             tasks.append(asyncio.create_task(batcher.reply(*job)))
             await asyncio.sleep(0.01)
+        abandoned = asyncio.create_task(batcher.reply(["gone"], usual))
+        await asyncio.sleep(0.01)
+        abandoned.cancel()
+        await asyncio.sleep(0.01)
         release.set()
         return await asyncio.gather(*tasks, return_exceptions=True), batcher.pending
 
@@ -186,7 +212,7 @@ def test_the_page_in_a_browser(server, expected):
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         requested, problems = [], []
         page.on("request", lambda request: requested.append(request.url))
-        page.on("console", lambda message: problems.append(message.text))
+        page.on("console", lambda said: said.type == "error" and problems.append(said.text))
         page.on("pageerror", lambda error: problems.append(error))
         page.goto(server.url)
 

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -13,14 +13,17 @@ from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import cpu_has
 from onmt_reat.storage.atomic import write_lines
-from onmt_reat.workflows.bench import peer, serving
+from onmt_reat.workflows.bench import peer
 from onmt_reat.workflows.bench.measure import Figure, Finished, Row, run
+from onmt_reat.workflows.bench.serving import CLIENTS, load_test, running
+from onmt_reat.workflows.bench.soak import soak
 from onmt_reat.workflows.commands import flags, recipe
 
 log = logging.getLogger(__name__)
 
 PAPER_PAIRS = 1_932_258
 _REPORT = re.compile(r"^\[(\S+ \S+) INFO\] Step +(\d+)/(?:.*sents: +(\d+))?", re.MULTILINE)
+_MEAN_TIME = re.compile(r"Average translation time \(ms\): ([\d.]+)")
 _TRANSLATION_TIME = re.compile(r"Total translation time \(s\): ([\d.]+)")
 
 
@@ -33,6 +36,7 @@ class ModelBench:
     messages: int
     embedding_size: int
     hidden_size: int
+    _trained: dict[str, Finished] = field(default_factory=dict)
 
     @property
     def _shared(self) -> dict[str, int]:
@@ -67,9 +71,14 @@ class ModelBench:
         }
         return run("onmt_train", *flags({**self._shared, **own, **options}))
 
-    @cached_property
-    def _ours_trained(self) -> dict[str, Finished]:
-        return {name: self._train_ours(name, {"model_dtype": name}) for name in self._precisions}
+    def _ours_trained(self, precision: str) -> Finished:
+        if precision not in self._trained:
+            self._trained[precision] = self._train_ours(precision, {"model_dtype": precision})
+        return self._trained[precision]
+
+    @property
+    def _inference_precisions(self) -> list[str]:
+        return ["int8"] * (cpu_has("avx512_vnni") and not self.gpu) + self._precisions
 
     @cached_property
     def _peers_trained(self) -> dict[str, Finished]:
@@ -86,16 +95,27 @@ class ModelBench:
                     "input_feed": feed,
                 }
                 own |= {"model_dtype": dtype, "dropout": 0.2, "learning_rate": 0.001}
+                # On a CPU, loader processes would only take cores from the model.
+                own["num_workers"] = 2 if self.gpu else 0
                 trained[name] = run("onmt_train", *flags(self._shared | own))
         return trained
 
     @property
     def _our_model(self) -> Path:
-        return self.scratch / f"{next(iter(self._ours_trained))}_best.safetensors"
+        self._ours_trained(self._precisions[0])
+        return self.scratch / f"{self._precisions[0]}_best.safetensors"
+
+    def describe(self) -> str:
+        return (
+            f"Vocabulary {len(self.folder.tokenizer):,} (the paper's is 30,000), embeddings "
+            f"{self.embedding_size}, {self.hidden_size} units, replies of {self._reply_length} "
+            f"tokens, {len(self.folder.tokenised('train').messages):,} indexed messages"
+        )
 
     def training(self) -> Iterator[Row]:
         rates = [_training_rate(name, done, 64) for name, done in self._peers_trained.items()]
-        for name, done in self._ours_trained.items():
+        for name in self._precisions:
+            done = self._ours_trained(name)
             yield Row(
                 "Likelihood training", "pairs/s", _training_rate(name, done, 64), _best(rates)
             )
@@ -126,8 +146,7 @@ class ModelBench:
             for size in sizes
         ]
         lookup = {"reat_candidates": self.folder.path / candidates_file("test")}
-        int8 = ["int8"] if cpu_has("avx512_vnni") and not self.gpu else []
-        for precision in int8 + self._precisions:
+        for precision in self._inference_precisions:
             ours = [
                 self._rate(
                     f"{precision}, batch {size}",
@@ -157,32 +176,43 @@ class ModelBench:
 
     def serving(self) -> Iterator[Row]:
         count, limit = self.messages // 2, self._shared["src_seq_length_trunc"]
-        device = {"gpu": 0 if self.gpu else -1}
-        lengths = ["--min-length", self._reply_length, "--max-length", self._reply_length]
-        log.info("Serving REAT")
-        with serving.running(
-            ["reat", "serve", self._our_model, "--gpu", device["gpu"], *lengths], {}
-        ) as port:
-            ours = serving.load_test(port, self.folder.messages("test")[:count])
-        tokens = [
-            peer.as_line(ids, limit) for ids in list(self.folder.tokenised("test").messages)[:count]
-        ]
-        peers = {}
+        device = 0 if self.gpu else -1
+        tokenised = list(self.folder.tokenised("test").messages)[:count]
+        peers = []
         for name in self._peers_trained:
             log.info(f"Serving stock OpenNMT-py: {name}")
-            model = {
-                "id": 0,
-                "model": self._peer_model(name).name,
-                "load": True,
-                "opt": self._search | device,
+            model = {"model": self._peer_model(name).name, "opt": self._search | {"gpu": device}}
+            config = {
+                "models_root": str(self.scratch),
+                "models": [{"id": 0, "load": True, **model}],
             }
-            config = self.scratch / "server.json"
-            write_lines(config, [json.dumps({"models_root": str(self.scratch), "models": [model]})])
-            with serving.running(
-                ["onmt_server", "--ip", "127.0.0.1", "-m", config], peer.ENVIRONMENT
-            ) as port:
-                peers[name] = serving.load_test(port, tokens)
-        yield from serving.rows(ours, peers)
+            write_lines(self.scratch / "server.json", [json.dumps(config)])
+            stock = ["onmt_server", "--ip", "127.0.0.1", "-m", self.scratch / "server.json"]
+            with running(stock, peer.ENVIRONMENT) as server:
+                peers.append(
+                    load_test(name, server, [peer.as_line(ids, limit) for ids in tokenised])
+                )
+        quickest = min((served.latency for served in peers), key=lambda figure: figure.value)
+        for precision in dict.fromkeys([self._inference_precisions[0], "fp32"]):
+            log.info(f"Serving REAT: {precision}")
+            options = ["--gpu", device, "--precision", precision, *self._serve_lengths]
+            with running(["reat", "serve", self._our_model, *options], {}) as server:
+                ours = load_test(precision, server, self.folder.messages("test")[:count])
+            yield Row("Server with retrieval, one client's median", "ms", ours.latency, quickest)
+            best = _best([served.rate for served in peers])
+            yield Row(f"Server with retrieval, {CLIENTS} clients", "replies/s", ours.rate, best)
+
+    def soaking(self, seconds: float) -> Iterator[Row]:
+        messages = self.folder.messages("test")
+        found = soak(self._our_model, self.scratch, messages, seconds, *self._serve_lengths)
+        for name in ("answered", "malformed and refused", "index updates", "failed", "crossed"):
+            yield Row(f"Soak of {seconds:g} s", "count", Figure(name, found.outcomes[name]))
+        for number, size in enumerate(found.resident_mb, start=1):
+            yield Row("Soak, resident memory", "MB", Figure(f"after update {number}", size))
+
+    @property
+    def _serve_lengths(self) -> list[object]:
+        return ["--min-length", self._reply_length, "--max-length", self._reply_length]
 
     @cached_property
     def _reply_length(self) -> int:
@@ -220,10 +250,12 @@ class ModelBench:
 
     def _rate(self, system: str, done: Finished) -> Figure:
         """Both commands time themselves, from when the model is loaded to the last reply."""
+        count = min(self.messages, len(self.folder.messages("test")))
         (seconds,) = map(float, _TRANSLATION_TIME.findall(done.output))
+        if (mean := _MEAN_TIME.search(done.output)) and count < 1000:  # Then it has more digits.
+            seconds = float(mean[1]) * count / 1000
         if seconds == 0:
             raise ReatError("decoding was too quick to time: raise --messages")
-        count = min(self.messages, len(self.folder.messages("test")))
         log.info(f"  {system}: {count / seconds:.1f} messages/s")
         return Figure(system, count / seconds, done.peak_mb)
 

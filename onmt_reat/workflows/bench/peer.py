@@ -39,7 +39,6 @@ def write_config(folder: PreparedFolder, scratch: Path, shared: Mapping[str, int
         "global_attention": "mlp",
         "optim": "adam",
         "bucket_size": 32_768,
-        "num_workers": 0,
     }
     write_lines(scratch / "peer.yaml", [json.dumps(config)])
     return scratch / "peer.yaml"

@@ -11,7 +11,7 @@ import torch
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
-from onmt_reat.hardware import CPU, choose_precision
+from onmt_reat.hardware import CPU, PRECISIONS, cpu_has
 from onmt_reat.models.inputs import Padded
 from onmt_reat.models.ranker import MAX_TOKENS, Features
 from onmt_reat.retrieval import lucene
@@ -70,7 +70,7 @@ def _bm25s_rate(documents: list[str], queries: list[str], size: int) -> float:
 def reranking(folder: PreparedFolder, count: int) -> Iterator[Row]:
     """Many training messages at once, as in `prepare`, against a sample of them one by one."""
     retriever = Retriever.open(folder)
-    messages = retriever.index.messages[: 32 * count]
+    messages = retriever.index.messages[: 16 * count]
     found = retriever.index.search(messages, retriever.document_count, training=True)
     pools = [
         [text for d in documents for text in retriever.index.responses(d)] for documents in found
@@ -86,8 +86,11 @@ def reranking(folder: PreparedFolder, count: int) -> Iterator[Row]:
         retriever.ranker(features([messages[row]]), features(pools[row]))
     plain = sum(len(pools[row]) for row in sample) / (time.perf_counter() - started)
 
-    retriever.ranker.embeddings.precision = choose_precision("auto", CPU)
-    started = time.perf_counter()
-    retriever.rerank(messages, found, training=True)
-    rate = sum(map(len, pools)) / (time.perf_counter() - started)
-    yield Row("Re-ranking", "pairs/s", Figure("REAT", rate), Figure("message by message", plain))
+    for name in ("bf16", "fp32") if cpu_has("avx512_bf16") else ("fp32",):
+        retriever.ranker.embeddings.precision = PRECISIONS[name]
+        started = time.perf_counter()
+        retriever.rerank(messages, found, training=True)
+        rate = sum(map(len, pools)) / (time.perf_counter() - started)
+        yield Row(
+            "Re-ranking", "pairs/s", Figure(name, rate), Figure("message by message, fp32", plain)
+        )
