@@ -28,7 +28,7 @@ test: lint
 	$(BIN)/pytest -q
 
 soak: $(INSTALLED)
-	REAT_SOAK_KILLS=60 $(BIN)/pytest -q tests/test_soak.py
+	REAT_SOAK_KILLS=60 $(BIN)/pytest -q -s tests/test_soak.py
 
 test-package:
 	PYTHON="$(PYTHON)" tools/test_package.sh

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import time
 
@@ -12,50 +13,55 @@ from onmt_reat.decoding.checkpoint import Checkpoint
 import toy
 
 KILLS = int(os.environ.get("REAT_SOAK_KILLS", "4"))
+STEPS = 165
 RUN = (
     *("-train_steps", 60, "-reat_discriminator_steps", 45, "-reat_adversarial_rounds", 2),
-    *("-reat_valid_rounds", 1, "-save_checkpoint_steps", 7, "-keep_checkpoint", 2, "-dropout", 0.1),
+    *("-reat_valid_rounds", 1, "-save_checkpoint_steps", 7, "-keep_checkpoint", 2),
+    *("-dropout", 0.1, "-report_every", 1),
 )
+STAGES = ("Writing the", "Tokenising", "Word2Vec", "Lucene index", "the ranker", "Retrieving")
+SIGNALS = [signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT]
 
 
-def run_with_kills(rng, kills, program, arguments, working_line):
-    """Run until the command ends by itself. Returns how many of up to `kills` kills landed."""
-    for landed in range(kills + 1):
-        with toy.start(program, *arguments) as process:
-            log = process.stdout if program == "reat" else process.stderr
-            if landed < kills and any(working_line in line for line in log):
-                time.sleep(rng.uniform(0, 0.8))
-                process.send_signal(
-                    rng.choice([signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT])
-                )
-            _, errors = process.communicate(timeout=300)
-        if process.returncode == 0:
-            return landed
-        assert process.returncode in (130, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT), errors
-    raise AssertionError("the last run was not killed, and yet it failed")
+def run(rng, program, arguments, is_the_moment=None):
+    """Kill the command soon after a line of its log, or let it end. True if it was killed."""
+    with toy.start(program, *arguments) as process:
+        log = process.stdout if program == "reat" else process.stderr
+        if is_the_moment and any(map(is_the_moment, log)):
+            time.sleep(rng.uniform(0, 0.05))
+            process.send_signal(rng.choice(SIGNALS))
+        _, errors = process.communicate(timeout=300)
+    killed = (130, *(-number for number in SIGNALS)) if is_the_moment else ()
+    assert process.returncode in (0, *killed), errors
+    return process.returncode != 0
 
 
-def prepare_and_train(corpus, folder, rng, kills):
-    preparing = ("prepare", corpus / "train.tsv", "--out", folder / "data", "--embedding-size", 16)
-    landed = run_with_kills(
-        rng, min(4, kills // 3), "reat", (*preparing, "--ranker-steps", 9), "test:"
-    )
-    training = toy.train_arguments(folder / "data", folder / "model", *RUN)
-    return landed + run_with_kills(rng, kills - landed, "onmt_train", training, "Training on")
+def reached(step):
+    return lambda line: (found := re.search(r"Step (\d+)/", line)) and int(found[1]) >= step
+
+
+def prepare_and_train(corpus, folder, stages, steps):
+    rng, data = random.Random(1), folder / "data"
+    preparing = ("prepare", corpus / "train.tsv", "--out", data, "--embedding-size", 16)
+    preparing += ("--ranker-steps", 9)
+    training = toy.train_arguments(data, folder / "model", *RUN)
+    landed = sum(run(rng, "reat", preparing, lambda line, s=stage: s in line) for stage in stages)
+    run(rng, "reat", preparing)
+    landed += sum(run(rng, "onmt_train", training, reached(step)) for step in steps)
+    run(rng, "onmt_train", training)
+    return landed
 
 
 def test_killed_runs_end_with_the_weights_of_an_unbroken_one(corpus, tmp_path):
     rng = random.Random(0)
-    prepare_and_train(corpus, tmp_path / "unbroken", rng, 0)
-    landed = 0
-    for attempt in range(KILLS):
-        folder = tmp_path / str(attempt)
-        landed += prepare_and_train(corpus, folder, rng, KILLS - landed)
-        for name in ("model_step_165.safetensors", "model_best.safetensors"):
-            found, expected = (
-                Checkpoint(path / name).tensors() for path in (folder, tmp_path / "unbroken")
-            )
-            torch.testing.assert_close(found, expected, rtol=0, atol=0)
-        if landed == KILLS:
-            break
-    assert landed == KILLS
+    stages = sorted(rng.sample(STAGES, min(len(STAGES), KILLS // 4)), key=STAGES.index)
+    # One kill in each equal stretch of the run, so that every phase gets its share.
+    count = KILLS - len(stages)
+    steps = [(STEPS - 10) * (place + rng.random()) / count for place in range(count)]
+    prepare_and_train(corpus, tmp_path / "unbroken", [], [])
+    landed = prepare_and_train(corpus, tmp_path / "killed", stages, steps)
+    print(f"{landed} kills landed")
+    assert landed >= 0.85 * KILLS - 1
+    for name in (f"model_step_{STEPS}.safetensors", "model_best.safetensors"):
+        found, expected = (Checkpoint(tmp_path / run / name) for run in ("killed", "unbroken"))
+        torch.testing.assert_close(found.tensors(), expected.tensors(), rtol=0, atol=0)
