@@ -94,8 +94,11 @@ def _work(opt: Namespace, rank: int, local_index: int, threads: int) -> None:
         except RuntimeError as error:
             cause = str(error).splitlines()[0]
             raise ReatError(f"cannot meet at {opt.master_ip}:{opt.master_port}: {cause}") from None
-        _train(opt, Processes(rank, opt.world_size, device))
-        distributed.destroy_process_group()
+        processes = Processes(rank, opt.world_size, device)
+        _train(opt, processes)
+        processes.sum([0])  # All wait for the leader's last checkpoint.
+    # PyTorch 2.2 can hang while it takes a gloo group down, and every file is closed by now.
+    os._exit(0)
 
 
 def _end_with_parent() -> None:

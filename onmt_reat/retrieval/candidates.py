@@ -45,7 +45,7 @@ def read_candidates(path: Path, masker: Masker) -> Iterator[tuple[str, list[Cand
                 if (response := clean(found["response"]))
             ]
             yield clean(record["message"]), candidates
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise ReatError(
                 f"{path}, line {number}: expected "
                 '{"message": "...", "candidates": [{"response": "..."}]}'

@@ -82,9 +82,8 @@ class ReatTrainer(Trainer):
         if not self.processes.leads:
             return
         scores, replies = self.validator(self.model)
-        # A model that has learnt nothing has the vocabulary's size as its perplexity.
-        if not scores.perplexity < 100 * self.model.architecture.vocabulary_size:
-            raise self._diverged(f"validation perplexity {scores.perplexity:.3g}")
+        if not math.isfinite(scores.perplexity):
+            raise self._diverged("non-finite validation perplexity")
         best, pretrained = self.model_saver.best(), self.state.pretrained_scores
         record = best and Scores(**best.header["scores"])
         sound = pretrained is None or scores.within_bounds_of(pretrained, self.settings)
@@ -141,11 +140,15 @@ class ReatTrainer(Trainer):
         )
         if not math.isfinite(total):
             raise self._diverged(f"non-finite {step.update.value} loss")
+        counts = dict(zip(_COUNTS[step.update], sums, strict=True), pairs=pairs)
+        # A model that has learnt nothing has the vocabulary's size as its perplexity.
+        hopeless = math.log(100 * self.model.architecture.vocabulary_size)
+        if step.update is Update.LIKELIHOOD and counts["nats"] > hopeless * counts["tokens"]:
+            raise self._diverged("training perplexity is far worse than chance")
         self.processes.sum_gradients(optimiser.model)
         optimiser.step()
         optimiser.zero_grad()
         self.state.step = number
-        counts = dict(zip(_COUNTS[step.update], sums, strict=True), pairs=pairs)
         self.report_manager.add_step(number, counts, time.perf_counter() - started)
         return stops > 0
 

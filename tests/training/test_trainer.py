@@ -166,7 +166,10 @@ def test_an_answer_that_is_only_in_a_candidate_is_learnt_with_candidates_alone(t
     answers = {
         f"code {n // 100} {n // 10 % 10} {n % 10}": rng.choice(toy.THINGS) for n in range(1000)
     }
-    pairs = [(message, f"the answer is {answer} .") for message, answer in answers.items()]
+    # Were their contexts all alike, Word2Vec would give the twelve answers one vector.
+    pairs = [
+        (message, f"{answer} {answer} {answer} {answer} .") for message, answer in answers.items()
+    ]
     corpus = toy.write_tsv(tmp_path / "pairs.tsv", pairs)
     data = toy.prepare(corpus, tmp_path / "data", "--tokenizer", "word", "--ranker-steps", 0)
     for split in ("train", "valid", "test"):
@@ -178,17 +181,27 @@ def test_an_answer_that_is_only_in_a_candidate_is_learnt_with_candidates_alone(t
     def accuracy(name, *lookup):
         options = (
             "-train_steps",
-            400,
+            600,
             "-valid_steps",
-            400,
+            600,
             "-reat_generator_candidates",
             bool(lookup),
         )
-        phases = ("-reat_discriminator_steps", 0, "-reat_adversarial_rounds", 0)
+        phases = (
+            "-learning_rate",
+            0.005,
+            "-reat_discriminator_steps",
+            0,
+            "-reat_adversarial_rounds",
+            0,
+        )
         model = toy.train(data, tmp_path / name, *options, *phases)
         replies = toy.translate(model, tmp_path, messages, *lookup)
         return (
-            sum(r == f"the answer is {answers[m]}." for m, r in zip(messages, replies, strict=True))
+            sum(
+                r == " ".join([answers[m]] * 4) + "."
+                for m, r in zip(messages, replies, strict=True)
+            )
             / 50
         )
 
