@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
         raise ReatError(f"--host {arguments.host} is not loopback: set an API key in REAT_API_KEY")
     with listen(arguments.host, arguments.port) as listener:
         responder, settings = answering.load(arguments)
-        responder.reply(["hello"], settings)  # The first reply is slow: no client should get it.
+        responder.warm_up(settings)
         name = arguments.model.resolve().name.removesuffix(".safetensors")
         batcher = Batcher(responder, arguments.queue)
         serve(Service(name, batcher, settings, arguments.show_matched_messages), listener, api_key)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -119,6 +119,16 @@ class Responder:
             )
             for place, row in enumerate(rows)
         ]
+
+    def warm_up(self, settings: SearchSettings) -> None:
+        """Have the JVM and oneDNN compile their code now, and not while the first clients wait."""
+        tokenizer, random = self.folder.tokenizer, np.random.default_rng(0)
+        short = replace(settings, min_length=0, max_length=2)
+        for length in range(2, 34):
+            # A tokenizer lists its most frequent tokens early, so these find real documents.
+            ids = random.integers(min(len(tokenizer), 1000), size=length).tolist()
+            self.reply([tokenizer.decode(ids)], short, explained=False)
+        self.reply(["hello"], settings)
 
     def _replies(
         self, prompts: Prompts, rows: np.ndarray, found: list[list[Hypothesis]], explained: bool

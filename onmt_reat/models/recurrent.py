@@ -19,10 +19,22 @@ def tanh(values: Tensor) -> Tensor:
 class GRU(nn.GRU):
     """`nn.GRU` from a zero state. It has no fused CPU kernel, and this loop is faster."""
 
-    def forward(self, inputs: Tensor, _: None = None) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def __init__(self, input_size: int, hidden_size: int) -> None:
+        super().__init__(input_size, hidden_size)
+        self._frozen: dict[torch.dtype, tuple[Projection, Projection]] = {}
+
+    def _projections(self, dtype: torch.dtype) -> tuple[Projection, Projection]:
         input_weight, state_weight, input_bias, state_bias = self.parameters()
-        from_input = Projection(input_weight, input_bias, inputs.dtype)
-        from_state = Projection(state_weight, state_bias, inputs.dtype)
+        found = (
+            Projection(input_weight, input_bias, dtype),
+            Projection(state_weight, state_bias, dtype),
+        )
+        if not input_weight.requires_grad:  # They will not change, so they are prepared once.
+            self._frozen[dtype] = found
+        return found
+
+    def forward(self, inputs: Tensor, _: None = None) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        from_input, from_state = self._frozen.get(inputs.dtype) or self._projections(inputs.dtype)
         sizes = [2 * self.hidden_size, self.hidden_size]
         states = [inputs.new_zeros(inputs.shape[1], self.hidden_size)]
         for step in from_input(inputs).unbind():

@@ -25,7 +25,7 @@ def load_ranker(path: Path) -> Ranker:
     weights = TensorFile(path, RANKER).tensors()
     ranker = Ranker(*weights["embeddings.weight"].shape)
     ranker.load_state_dict(weights)
-    return ranker.eval()
+    return ranker.eval().requires_grad_(False)
 
 
 @torch.inference_mode()

@@ -89,7 +89,7 @@ class Served(NamedTuple):
 
 
 def load_test(name: str, server: Server, messages: list[str]) -> Served:
-    few = messages[: max(2, len(messages) // 4)]
+    few = messages[: max(2, len(messages) // 2)]
     latency = 1000 * median(_latencies(server, few)[len(few) // 4 :])
     started = time.perf_counter()
     with ThreadPoolExecutor(CLIENTS) as pool:
