@@ -24,6 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from concurrent.futures import ThreadPoolExecutor
+
     from onmt_reat.serving.app import listen, serve
     from onmt_reat.serving.batcher import Batcher
     from onmt_reat.serving.guard import is_loopback
@@ -33,9 +35,11 @@ def run(arguments: Namespace) -> None:
     api_key = os.environ.get("REAT_API_KEY", "").strip() or None
     if api_key is None and not is_loopback(arguments.host):
         raise ReatError(f"--host {arguments.host} is not loopback: set an API key in REAT_API_KEY")
-    with listen(arguments.host, arguments.port) as listener:
-        responder, settings = answering.load(arguments)
-        responder.warm_up(settings)
+    with listen(arguments.host, arguments.port) as listener, ThreadPoolExecutor(1) as thread:
+        # PyTorch runs on this one thread from the start. oneDNN's kernels are cached by thread,
+        # and a second team of OpenMP threads would make both teams sleep between operations.
+        responder, settings = thread.submit(answering.load, arguments).result()
+        thread.submit(responder.warm_up, settings).result()
         name = arguments.model.resolve().name.removesuffix(".safetensors")
-        batcher = Batcher(responder, arguments.queue)
+        batcher = Batcher(responder, arguments.queue, thread)
         serve(Service(name, batcher, settings, arguments.show_matched_messages), listener, api_key)

@@ -111,5 +111,4 @@ def serve(service: Service, listener: socket.socket, api_key: str | None) -> Non
     host, port = listener.getsockname()[:2]
     log.info(f"Listening on http://{f'[{host}]' if ':' in host else host}:{port}")
     server.run([listener])
-    service.batcher.close()
     log.info("Stopped")

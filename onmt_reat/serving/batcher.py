@@ -4,7 +4,7 @@ import asyncio
 import logging
 import traceback
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import islice
 
@@ -36,11 +36,11 @@ class _Job:
 class Batcher:
     """A lone request never waits for company: a batch is whatever came in during the last one."""
 
-    def __init__(self, responder: Responder, capacity: int) -> None:
+    def __init__(self, responder: Responder, capacity: int, thread: Executor) -> None:
         self._responder = responder
         self._capacity = capacity
         self._jobs: deque[_Job] = deque()
-        self._thread = ThreadPoolExecutor(1)
+        self._thread = thread
         self._worker: asyncio.Task[None] | None = None
         self.pending = 0  # Messages that are waiting or being answered.
         self.batches = 0
@@ -62,9 +62,6 @@ class Batcher:
             if job in self._jobs:  # Its client left before its turn came.
                 self._jobs.remove(job)
                 self.pending -= len(messages)
-
-    def close(self) -> None:
-        self._thread.shutdown()
 
     async def _work(self) -> None:
         while self._jobs:

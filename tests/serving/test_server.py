@@ -174,7 +174,7 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(caplog):
 
     async def scenario():
         batcher, usual, other = (
-            Batcher(SimpleNamespace(reply=reply), 6),
+            Batcher(SimpleNamespace(reply=reply), 6, ThreadPoolExecutor(1)),
             SearchSettings(),
             SearchSettings(n_best=2),
         )
