@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from onmt_reat.workflows.study.tables import Row
 
-_CURVE_TITLES = {
+CURVE_TITLES = {
     "valid/perplexity": "Validation perplexity",
     "valid/dist2": "Validation Dist-2",
     "train/discriminator_accuracy": "Discriminator accuracy",
@@ -41,7 +41,7 @@ def training_curves(systems: dict[str, list[Row]]) -> str:
     """Of each system's first seed. Adversarial runs count steps from their pre-trained model."""
     figure = Figure(figsize=(9, 5.5), layout="constrained")
     lines = {}
-    for axes, (tag, name) in zip(figure.subplots(2, 2).flat, _CURVE_TITLES.items(), strict=True):
+    for axes, (tag, name) in zip(figure.subplots(2, 2).flat, CURVE_TITLES.items(), strict=True):
         axes.set(title=name, xlabel="Step")
         for place, (title, rows) in enumerate(systems.items()):
             if points := rows[0].get("curves", {}).get(tag):

@@ -20,15 +20,14 @@ from onmt_reat.storage.locks import exclusive
 from onmt_reat.workflows.evaluate import held_out_testbed
 from onmt_reat.workflows.prepare import add_prototypes
 from onmt_reat.workflows.study.discriminators import held_out_accuracy
+from onmt_reat.workflows.study.plots import CURVE_TITLES
 from onmt_reat.workflows.study.report import write_reports
 from onmt_reat.workflows.study.runs import Runs
-from onmt_reat.workflows.study.systems import BASELINES, SYSTEMS, TEMPERATURES
+from onmt_reat.workflows.study.systems import BASELINES, COMPARED, SYSTEMS, TEMPERATURES
 
 log = logging.getLogger(__name__)
 
 SHOWN_MESSAGES = 20
-CURVES = ("valid/perplexity", "valid/dist2", "train/discriminator_accuracy", "train/reward")
-COMPARED = ("dist2", "relevance", "chrf")
 
 
 @dataclass(frozen=True)
@@ -178,6 +177,6 @@ def _curves(events: Path) -> dict[str, list[tuple[int, float]]]:
     # A resumed run logs some steps twice.
     return {
         tag: sorted({point.step: point.value for point in recorded.Scalars(tag)}.items())
-        for tag in CURVES
+        for tag in CURVE_TITLES
         if tag in recorded.Tags()["scalars"]
     }

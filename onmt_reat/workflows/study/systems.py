@@ -22,4 +22,5 @@ SYSTEMS = {
     "reat_equation5": System("REAT by equation 5 as printed", "likelihood"),
 }
 BASELINES = ("s2s", "likelihood")  # Every row is tested against these.
+COMPARED = ("dist2", "relevance", "chrf")  # The metrics that are tested.
 TEMPERATURES = (0.3, 0.5, 0.7, 1.0)

@@ -3,7 +3,7 @@
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from onmt_reat.workflows.study.systems import SYSTEMS
+from onmt_reat.workflows.study.systems import COMPARED, SYSTEMS
 
 Row = dict[str, Any]
 
@@ -95,7 +95,7 @@ def _cell(rows: list[Row], metric: str, form: str) -> str:
     values = [row["scores"][metric] for row in rows if metric in row["scores"]]
     if len(values) > 1:
         return f"{fmean(values):{form}} ± {stdev(values):{form}}"
-    if values and metric in ("dist2", "relevance", "chrf"):
+    if values and metric in COMPARED:
         low, high = rows[0]["scores"]["intervals"][metric]
         return f"{values[0]:{form}} ({low:{form}} to {high:{form}})"
     return "".join(format(value, form) for value in values)
@@ -108,9 +108,8 @@ def _significance(systems: dict[str, list[Row]]) -> Table:
         t_test = "none" if test["t_test_p"] is None else f"{test['t_test_p']:.3f}"
         return f"{test['difference']:+.3f} ({test['permutation_p']:.3f}; {t_test})"
 
-    metrics = ("dist2", "relevance", "chrf")
     lines = [
-        [name, str(row["seed"]), SYSTEMS[other].title, *(cell(tests.get(m)) for m in metrics)]
+        [name, str(row["seed"]), SYSTEMS[other].title, *(cell(tests.get(m)) for m in COMPARED)]
         for name, rows in systems.items()
         for row in rows
         for other, tests in row["against"].items()
@@ -119,6 +118,6 @@ def _significance(systems: dict[str, list[Row]]) -> Table:
     return Table(
         "Significance",
         note,
-        ["System", "Seed", "Against", *map(_NAMES.__getitem__, metrics)],
+        ["System", "Seed", "Against", *map(_NAMES.__getitem__, COMPARED)],
         lines,
     )
