@@ -60,8 +60,9 @@ def train(opt: Namespace, processes: Processes) -> None:
 
 def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None) -> ReatTrainer:
     folder = PreparedFolder.open(Path(opt.reat_data))
-    own_options = {f.name: getattr(opt, f"reat_{f.name}") for f in fields(ReatSettings)}
-    settings = ReatSettings(**own_options)
+    settings = ReatSettings(
+        **{f.name: getattr(opt, f"reat_{f.name}") for f in fields(ReatSettings)}
+    )
     schedule = Schedule(
         opt.train_steps,
         settings.discriminator_steps,
@@ -75,7 +76,7 @@ def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None)
     validator = Validator(folder, architecture, settings.valid_messages)
 
     options = {f"-{name}": getattr(opt, name) for name in DECISIVE_OPTIONS}
-    options |= {f"-reat_{name}": value for name, value in own_options.items()}
+    options |= {f"-reat_{name}": value for name, value in settings.decisive().items()}
     options |= _input_digests(opt, folder)
     saver = Saver(Path(opt.save_model), opt.keep_checkpoint, folder, schedule, options)
     restore(state, saver, Path(opt.train_from) if opt.train_from else None)

@@ -1,10 +1,15 @@
 """The settings of Algorithm 1. Each is the `onmt_train` option `-reat_<name>`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE, bounded, switch
+
+_ALWAYS_DECISIVE = (
+    *("generator_candidates", "discriminator_candidates"),
+    *("discriminator_steps", "adversarial_rounds", "valid_messages"),
+)
 
 
 def _option(default: Any, parse: Callable[[str], Any], meaning: str) -> Any:
@@ -48,3 +53,9 @@ class ReatSettings:
     repetition_gain: float = _option(
         0.02, SHARE, "How far the best model's share of repetitive replies may rise."
     )
+
+    def decisive(self) -> dict[str, Any]:
+        """Those that shape the result, so that tuning the later phases spares pre-trained runs."""
+        if self.discriminator_steps or self.adversarial_rounds:
+            return asdict(self)
+        return {name: getattr(self, name) for name in _ALWAYS_DECISIVE}

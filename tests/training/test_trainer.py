@@ -95,6 +95,16 @@ def test_train_from_the_best_model_with_another_discriminator(data, model, tmp_p
     assert "candidates.weight_ih_l0" not in tensors(tmp_path, "step_40", "discriminator.")
 
 
+def test_adversarial_settings_do_not_bind_a_run_that_only_pretrains(data, tmp_path):
+    options = (*SHORT, "-reat_discriminator_steps", 0, "-reat_adversarial_rounds", 0)
+    best = toy.train(data, tmp_path / "model", *options)
+    before = best.read_bytes()
+    toy.train(data, tmp_path / "model", *options, "-reat_temperature", 0.9)
+    assert best.read_bytes() == before
+    with pytest.raises(SystemExit, match="-reat_valid_messages was 4"):
+        toy.train(data, tmp_path / "model", *options, "-reat_valid_messages", 5)
+
+
 def test_a_changed_config_neither_continues_nor_overwrites(data, other_data, unbroken, tmp_path):
     run = shutil.copytree(unbroken, tmp_path / "run")
     before = {path: path.read_bytes() for path in run.glob("*.safetensors")}
