@@ -36,11 +36,11 @@ class Ranker(nn.Module):
 
     def encode(self, texts: Padded) -> Features:
         """Texts may have up to `MAX_TOKENS` tokens."""
-        embeddings = self.embeddings(texts.ids)
-        real = texts.mask.unsqueeze(-1)
-        return Features(
-            embeddings * real, self.gru(embeddings, texts.lengths) * real, texts.lengths
-        )
+        tokens, places = texts.ids.unique(return_inverse=True)
+        vectors, real = self.embeddings(tokens), texts.mask.unsqueeze(-1)
+        states = self.gru.read_places(vectors, places, texts.lengths)
+        embeddings = nn.functional.embedding(places, vectors)
+        return Features(embeddings * real, states * real, texts.lengths)
 
     def forward(self, messages: Features, responses: Features) -> Tensor:
         """The score `(pairs,)` of each message with the response in the same row."""

@@ -4,6 +4,9 @@ PyTorch's fused CPU kernel does not take packed sequences. Padding on the right 
 left-to-right pass, so every pass here is one, and the states of the padding are ignored.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -34,16 +37,27 @@ class GRU(nn.GRU):
         return found
 
     def forward(self, inputs: Tensor, _: None = None) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        states = self.read(inputs)
+        return states, states[-1:]
+
+    def read(self, inputs: Tensor, places: Tensor | None = None) -> Tensor:
+        """States `(T, rows, H)` for `inputs` `(T, rows, E)`, or for `inputs[places]`.
+
+        With `places`, an input's part of the gates is computed once, however often it is read.
+        """
         from_input, from_state = self._frozen.get(inputs.dtype) or self._projections(inputs.dtype)
+        gates = from_input(inputs)
+        if places is not None:
+            gates = nn.functional.embedding(places, gates)
         sizes = [2 * self.hidden_size, self.hidden_size]
-        states = [inputs.new_zeros(inputs.shape[1], self.hidden_size)]
-        for step in from_input(inputs).unbind():
+        states = [gates.new_zeros(gates.shape[1], self.hidden_size)]
+        for step in gates.unbind():
             input_gates, input_new = step.split(sizes, dim=-1)
             state_gates, state_new = from_state(states[-1]).split(sizes, dim=-1)
             reset, keep = (input_gates + state_gates).sigmoid_().chunk(2, dim=-1)
             new = tanh(torch.addcmul(input_new, reset, state_new))
             states.append(torch.lerp(new, states[-1], keep))
-        return torch.stack(states[1:]), states[-1][None]
+        return torch.stack(states[1:])
 
 
 def _run(rnn: nn.RNNBase, inputs: Tensor, initial: Tensor | None = None) -> Tensor:
@@ -84,8 +98,17 @@ class Bidirectional(nn.Module):
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
         """States `(..., T, size)` for `inputs` `(..., T, E)`. Those of padding mean nothing."""
-        time_major = inputs.flatten(0, -3).transpose(0, 1).contiguous()
-        width, rows, _ = time_major.shape
+        return self._both_ways(_run, inputs, lengths)
+
+    def read_places(self, inputs: Tensor, places: Tensor, lengths: Tensor) -> Tensor:
+        """The same for `inputs[places]`, with `places` `(..., T)`. It needs a `GRU`."""
+        return self._both_ways(lambda gru, steps: gru.read(inputs, steps), places, lengths)
+
+    def _both_ways(
+        self, run: Callable[[Any, Tensor], Tensor], inputs: Tensor, lengths: Tensor
+    ) -> Tensor:
+        time_major = inputs.flatten(0, lengths.dim() - 1).transpose(0, 1).contiguous()
+        width, rows = time_major.shape[:2]
         steps = torch.arange(width, device=inputs.device)[:, None]
         mirrored_steps = (lengths.flatten() - 1 - steps) % width
         mirror = (mirrored_steps * rows + torch.arange(rows, device=inputs.device)).flatten()
@@ -93,7 +116,7 @@ class Bidirectional(nn.Module):
         def mirrored(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, mirror).view_as(values)
 
-        rightward = _run(self.rightward, time_major)
-        leftward = mirrored(_run(self.leftward, mirrored(time_major)))
+        rightward = run(self.rightward, time_major)
+        leftward = mirrored(run(self.leftward, mirrored(time_major)))
         states = torch.cat([rightward.transpose(0, 1), leftward.transpose(0, 1)], dim=-1)
-        return states.unflatten(0, inputs.shape[:-2])
+        return states.unflatten(0, lengths.shape)
