@@ -56,7 +56,7 @@ def sample(
         if not busy.any():
             break
         if busy.sum() <= (1 - _SHARE_WORTH_DROPPING) * len(busy):
-            decoder.follow(torch.arange(rows.numel(), device=device).view_as(rows)[busy])
+            decoder.keep(busy)
             rows, unfinished = rows[busy], unfinished[busy]
 
     found = zip(written[:, 1:].tolist(), lengths.tolist(), scores.tolist(), strict=True)

@@ -1,5 +1,6 @@
 """The generator's decoder (equation 16)."""
 
+from itertools import pairwise
 from typing import cast
 
 import torch
@@ -11,7 +12,10 @@ from onmt_reat.models.attention import Attended, Attender, Attention
 from onmt_reat.models.dense import Dense
 from onmt_reat.models.embedder import Embedder
 from onmt_reat.models.encoder import Memory
+from onmt_reat.models.inputs import Padded
 from onmt_reat.models.recurrent import tanh
+
+_STEPS_WORTH_A_COPY = 3
 
 
 class Decoder(DecoderBase):
@@ -39,9 +43,33 @@ class Decoder(DecoderBase):
         sources = ["candidates", "message"] if opt.generator_candidates else ["message"]
         return cls(embeddings, opt.hidden_size, sources)
 
-    def forward(self, memory: Memory, previous_words: Tensor) -> Tensor:
-        """The states `(B, P, T, H)` that follow known words `(B, P, T)`."""
-        return Unrolling(self, memory, previous_words.shape[1]).read(previous_words)
+    def forward(self, memory: Memory, previous_words: Padded) -> Tensor:
+        """The states `(B, P, T, H)` that follow known words. Those of padding mean nothing."""
+        messages, paths, width = previous_words.ids.shape
+        unrolling = Unrolling(self, memory, paths)
+        longest = previous_words.lengths.amax(1)
+        busy, spans = torch.arange(messages, device=longest.device), []
+        for start, end in pairwise([0, *_steps_to_drop_finished(longest), width]):
+            if start:
+                goes_on = longest[busy] > start
+                unrolling.keep(goes_on)
+                busy = busy[goes_on]
+            states = unrolling.read(previous_words.ids[busy, :, start:end])
+            if start:
+                states = states.new_zeros(messages, *states.shape[1:]).index_copy(0, busy, states)
+            spans.append(states)
+        return torch.cat(spans, dim=2)
+
+
+def _steps_to_drop_finished(lengths: Tensor) -> list[int]:
+    """The lengths' quartiles, where they are far enough apart to repay copying the encodings."""
+    ordered = sorted(lengths.tolist())
+    steps = [ordered[-1]]
+    for quarter in (3, 2, 1):
+        step = ordered[len(ordered) * quarter // 4]
+        if 0 < step <= steps[0] - _STEPS_WORTH_A_COPY:
+            steps.insert(0, step)
+    return steps[:-1]
 
 
 class Unrolling:
@@ -94,6 +122,11 @@ class Unrolling:
             )
             for name, steps in zip(self._sources, zip(*self._trace or (), strict=True), strict=True)
         }
+
+    def keep(self, messages: Tensor) -> None:
+        """Go on with all the paths of the messages where `messages` `(B,)` is True."""
+        rows = torch.arange(self._state.shape[:2].numel(), device=messages.device)
+        self.follow(rows.view(len(messages), -1)[messages])
 
     def follow(self, rows: Tensor) -> None:
         """Go on from `rows` `(messages left, paths)`, which count through the present `B * P`."""

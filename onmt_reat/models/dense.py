@@ -10,6 +10,7 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cp
     "AVX2",
     "AVX512",
 )
+_BLOCK = 2048
 
 
 def _suits_onednn(tensor: Tensor) -> bool:
@@ -31,7 +32,14 @@ def weight_gradient(output_gradient: Tensor, inputs: Tensor) -> Tensor:
     """`output_gradient.T @ inputs`, for `(rows, out)` and `(rows, in)`."""
     if inputs.dtype == torch.float32:
         return product(output_gradient.T, inputs.T)
-    return output_gradient.T @ inputs
+    if not inputs.is_cpu:
+        return output_gradient.T @ inputs
+    # oneDNN transposes its left side first, which is quick only for a block that fits the cache.
+    dtype = torch.promote_types(inputs.dtype, torch.float32)
+    gradient = inputs.new_empty(output_gradient.shape[1], inputs.shape[1], dtype=dtype)
+    for rows, columns in zip(gradient.split(_BLOCK), output_gradient.split(_BLOCK, 1), strict=True):
+        rows.copy_(columns.T @ inputs)
+    return gradient
 
 
 class Projection:

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from onmt_reat.models.dropout import Dropout
+
 
 class Embedder(nn.Module):
     """Every later layer computes in the type of its input, whatever its weights are kept in."""
@@ -10,7 +12,7 @@ class Embedder(nn.Module):
     def __init__(self, vocabulary_size: int, size: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.empty(vocabulary_size, size))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.precision: torch.dtype | None = None
         nn.init.uniform_(self.weight, -0.5, 0.5)
 

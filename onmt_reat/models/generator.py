@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from onmt_reat.corpus.sequences import BOS
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.dense import Dense
+from onmt_reat.models.dropout import Dropout
 from onmt_reat.models.embedder import Embedder
 from onmt_reat.models.encoder import Memory
 from onmt_reat.models.inputs import Context, Padded
@@ -26,7 +27,7 @@ class Generator(NMTModel):
             str2dec[architecture.decoder_type].from_opt(architecture, embeddings),
         )
         self.architecture = architecture
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.output = Dense(architecture.hidden_size, architecture.vocabulary_size)
         self._int8_output: Int8Projection | None = None
 
@@ -45,7 +46,8 @@ class Generator(NMTModel):
         """log G(y | x, {c}), `(B, P)`, of `replies` `(B, P, T)`, which include any end token."""
         previous_words = nn.functional.pad(replies.ids[..., :-1], (1, 0), value=BOS)
         real = replies.mask.flatten().nonzero().squeeze(1)
-        states = self.decoder(memory, previous_words).flatten(0, 2).index_select(0, real)
+        states = self.decoder(memory, Padded(previous_words, replies.lengths))
+        states = states.flatten(0, 2).index_select(0, real)
         targets = replies.ids.flatten()[real]
         if self._int8_output is None:
             by_token = target_log_probs(self.output, self.dropout(states), targets, temperature)

@@ -15,6 +15,7 @@ from onmt_reat.decoding.sampling import inverse_cdf, sample
 from onmt_reat.decoding.search import score_replies, search
 from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.hardware import CPU
+from onmt_reat.models.inputs import Padded
 
 import toy
 
@@ -53,7 +54,8 @@ def setup(request):
 def next_log_probs(setup, row, prefixes):
     """By reading each whole prefix again, as in training."""
     memory = setup.generator.encoder(setup.prompts.context(np.array([row]), CPU))
-    states = setup.generator.decoder(memory, prefixes[None])
+    lengths = torch.full((1, len(prefixes)), prefixes.shape[1])
+    states = setup.generator.decoder(memory, Padded(prefixes[None], lengths))
     return setup.generator.output(states[0, :, -1]).log_softmax(-1)
 
 

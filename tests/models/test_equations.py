@@ -4,9 +4,10 @@ import torch
 
 from onmt_reat.decoding.judged import pad_replies
 from onmt_reat.hardware import CPU, cpu_has
-from onmt_reat.models import recurrent
+from onmt_reat.models import decoder, dense, recurrent
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.discriminator import Discriminator
+from onmt_reat.models.dropout import Dropout
 
 import equations
 import toy
@@ -86,7 +87,32 @@ def test_baselines_are_their_definitions(kind):
     compare(generator, generator, getattr(equations, kind), prompts, replies, True, torch.float64)
 
 
-def test_bf16_stays_near_fp32_in_values_and_gradients():
+@pytest.mark.parametrize("kind", ["reat", "edit"])
+def test_dropping_finished_messages_changes_nothing(kind):
+    generator, rng = toy.random_generator(2, 12, encoder_type=kind, decoder_type=kind)
+    prompts = toy.random_prompts(rng, MESSAGES, generator.architecture)
+    longest = [9, 1, 17, 5, 13]
+    assert decoder._steps_to_drop_finished(torch.tensor(longest)) == [5, 9, 13]
+    replies = [[rng.integers(4, 12, n).tolist() for n in (1, most)] for most in longest]
+    equation = equations.edit if kind == "edit" else lambda *given: equations.generator(*given, 1)
+    compare(generator, generator, equation, prompts, replies, True, torch.float64)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_dropout_drops_its_share_independently_and_keeps_the_mean(share):
+    torch.manual_seed(0)
+    layer, ones = Dropout(share), torch.ones(401, 499)
+    found = layer(ones)
+    dropped = (found == 0).flatten().double()
+    assert dropped.mean() == pytest.approx(share, abs=0.004)
+    assert found.mean() == pytest.approx(1, abs=0.01)
+    for shift in (1, 2, 3, 4):
+        assert (dropped * dropped.roll(shift)).mean() == pytest.approx(share**2, abs=0.004)
+    assert torch.equal(layer.eval()(ones), ones)
+
+
+def test_bf16_stays_near_fp32_in_values_and_gradients(monkeypatch):
+    monkeypatch.setattr(dense, "_BLOCK", 7)
     generator, rng = toy.random_generator(0)
     context = toy.random_prompts(rng, 16, generator.architecture).context(np.arange(16), CPU)
     replies = pad_replies([toy.random_sentences(rng, 1, 20, 1) for _ in range(16)], 99, CPU)

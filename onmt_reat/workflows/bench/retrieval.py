@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 
 def _timed(work: Callable[[list[str]], Result], texts: list[str]) -> tuple[float, Result]:
     """Texts a second, after a warm-up for the JVM's and Numba's compilers."""
-    work(texts[:1000])
+    work(texts[:3000])
     started = time.perf_counter()
     result = work(texts)
     return len(texts) / (time.perf_counter() - started), result
