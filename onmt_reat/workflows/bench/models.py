@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
-from onmt_reat.errors import ReatError
 from onmt_reat.hardware import cpu_has
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.workflows.bench import peer
@@ -23,7 +22,7 @@ log = logging.getLogger(__name__)
 
 PAPER_PAIRS = 1_932_258
 _REPORT = re.compile(r"^\[(\S+ \S+) INFO\] Step +(\d+)/(?:.*sents: +(\d+))?", re.MULTILINE)
-_MEAN_TIME = re.compile(r"Average translation time \(ms\): ([\d.]+)")
+_TOKEN_RATE = re.compile(r"Tokens per second: ([\d.]+)")
 _TRANSLATION_TIME = re.compile(r"Total translation time \(s\): ([\d.]+)")
 
 
@@ -181,7 +180,8 @@ class ModelBench:
         peers = []
         for name in self._peers_trained:
             log.info(f"Serving stock OpenNMT-py: {name}")
-            model = {"model": self._peer_model(name).name, "opt": self._search | {"gpu": device}}
+            search = self._search | {"gpu": device, "precision": _peer_precision(name)}
+            model = {"model": self._peer_model(name).name, "opt": search}
             config = {
                 "models_root": str(self.scratch),
                 "models": [{"id": 0, "load": True, **model}],
@@ -245,6 +245,7 @@ class ModelBench:
             "model": self._peer_model(name),
             "src": peer.write_tokens(self.scratch / "peer.messages", messages, limit),
             "batch_size": batch_size,
+            "precision": _peer_precision(name),
         }
         return self._translate(options, peer.ENVIRONMENT)
 
@@ -252,12 +253,15 @@ class ModelBench:
         """Both commands time themselves, from when the model is loaded to the last reply."""
         count = min(self.messages, len(self.folder.messages("test")))
         (seconds,) = map(float, _TRANSLATION_TIME.findall(done.output))
-        if (mean := _MEAN_TIME.search(done.output)) and count < 1000:  # Then it has more digits.
-            seconds = float(mean[1]) * count / 1000
-        if seconds == 0:
-            raise ReatError("decoding was too quick to time: raise --messages")
+        if rate := _TOKEN_RATE.search(done.output):  # The peer rounds its time to a tenth.
+            seconds = len((self.scratch / "replies.txt").read_bytes().split()) / float(rate[1])
         log.info(f"  {system}: {count / seconds:.1f} messages/s")
         return Figure(system, count / seconds, done.peak_mb)
+
+
+def _peer_precision(name: str) -> str:
+    """Unless told, it decodes in fp32, whatever it was trained in."""
+    return name.rpartition(", ")[2]
 
 
 def _timed_reports(done: Finished) -> tuple[float, int, int]:

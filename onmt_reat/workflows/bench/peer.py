@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
+
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.sequences import EOS
 from onmt_reat.storage.atomic import write_lines
@@ -24,9 +26,11 @@ def write_tokens(path: Path, sequences: Iterable[list[int]], limit: int) -> Path
 
 def write_config(folder: PreparedFolder, scratch: Path, shared: Mapping[str, int]) -> Path:
     pairs, size = folder.tokenised("train"), len(folder.tokenizer)
-    messages = (pairs.messages[row] for row in pairs.message_of)
+    order = np.random.default_rng(0).permutation(len(pairs))  # It is timed on its first bucket.
+    messages = (pairs.messages[row] for row in pairs.message_of[order])
+    responses = (pairs.responses[pair] for pair in order)
     source = write_tokens(scratch / "peer.src", messages, shared["src_seq_length_trunc"])
-    target = write_tokens(scratch / "peer.tgt", pairs.responses, shared["tgt_seq_length_trunc"])
+    target = write_tokens(scratch / "peer.tgt", responses, shared["tgt_seq_length_trunc"])
     write_lines(scratch / "peer.vocab", map(str, range(EOS + 1, size)))
     config = {
         "data": {"corpus": {"path_src": str(source), "path_tgt": str(target)}},
