@@ -3,6 +3,8 @@
 import math
 from argparse import ArgumentTypeError
 from collections.abc import Callable
+from dataclasses import field
+from typing import Any
 
 
 def bounded(kind: type, lowest: float, highest: float = math.inf) -> Callable[[str], float]:
@@ -17,6 +19,11 @@ def bounded(kind: type, lowest: float, highest: float = math.inf) -> Callable[[s
 
     parse.__name__ = kind.__name__  # argparse quotes this in "invalid int value".
     return parse
+
+
+def option(default: Any, parse: Callable[[str], Any], meaning: str) -> Any:
+    """A dataclass field that is also a command-line option."""
+    return field(default=default, metadata={"type": parse, "help": meaning})
 
 
 def switch(text: str) -> bool:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT
+from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE
 
 if TYPE_CHECKING:
     from onmt_reat.decoding.responder import Responder
@@ -17,6 +17,7 @@ _SEARCH_OPTIONS = {
     "max_length": POSITIVE_COUNT,
     "alpha": AMOUNT,
     "block_ngram_repeat": COUNT,
+    "min_confidence": SHARE,
 }
 
 
@@ -47,6 +48,8 @@ def load(arguments: Namespace) -> "tuple[Responder, SearchSettings]":
     given = {name: getattr(arguments, name) for name in (*_SEARCH_OPTIONS, "length_penalty")}
     settings = SearchSettings(**{name: value for name, value in given.items() if value is not None})
     reuse_freed_memory()
-    return Responder.load(
+    responder = Responder.load(
         arguments.model, arguments.data, None, arguments.precision, arguments.gpu
-    ), settings
+    )
+    responder.choosing_for(settings)  # Refuses settings that do not suit it, before any message.
+    return responder, settings

@@ -22,6 +22,8 @@ def run(arguments: Namespace) -> None:
         if line.strip() != "/candidates":
             (answer,) = responder.reply([line], settings, explained=False)
             print(*(reply.text for reply in answer.replies), sep="\n", flush=True)
+            if not answer.replies:
+                print("  (no reply is confident enough)", file=sys.stderr)
             if answer.was_cut:
                 print("  (only the start of the message was read)", file=sys.stderr)
             sources = [

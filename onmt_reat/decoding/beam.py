@@ -20,7 +20,7 @@ class _ShortlistBeamSearch(BeamSearch):
 
     def __init__(self, messages: int, settings: SearchSettings, max_length: int) -> None:
         super().__init__(
-            beam_size=settings.beam_size,
+            beam_size=settings.width,
             batch_size=messages,
             pad=PAD,
             bos=BOS,
@@ -82,15 +82,15 @@ def beam_search(
     for step in range(max_length):
         log_probs = output(decoder.read(words).flatten(0, 2)).float()
         torch.log_softmax(log_probs, -1, out=log_probs)
-        copies = settings.beam_size // words.shape[1]
+        copies = settings.width // words.shape[1]
         constraints.apply(log_probs, search.alive_seq[::copies, 1:], step == max_length - 1)
         search.advance_over_vocabulary(log_probs, copies)
         if any(map(any, search.is_finished_list)):
             search.update_finished()
             if search.done:
                 break
-        decoder.follow(search.select_indices.view(-1, settings.beam_size) // copies)
-        words = search.current_predictions.view(-1, settings.beam_size, 1)
+        decoder.follow(search.select_indices.view(-1, settings.width) // copies)
+        words = search.current_predictions.view(-1, settings.width, 1)
     return [
         [Hypothesis(ids.tolist(), score) for ids, score in zip(found, scores, strict=True)]
         for found, scores in zip(search.predictions, search.scores, strict=True)

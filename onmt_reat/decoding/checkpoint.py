@@ -7,6 +7,8 @@ from torch import nn
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
 from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.discriminator import Discriminator
+from onmt_reat.models.generator import Generator
 from onmt_reat.storage.formats import CHECKPOINT
 from onmt_reat.storage.tensors import TensorFile
 
@@ -19,6 +21,19 @@ class Checkpoint(TensorFile):
         self.path = path / EXPORTED_WEIGHTS if path.is_dir() else path
         super().__init__(self.path, CHECKPOINT)
         self.architecture = Architecture(**self.header["architecture"])
+
+    def generator(self) -> Generator:
+        generator = Generator(self.architecture)
+        self.load_into(generator, "generator")
+        return generator
+
+    def discriminator(self) -> Discriminator | None:
+        """None if it was never trained."""
+        if not self.header["discriminator_trained"]:
+            return None
+        discriminator = Discriminator(self.architecture)
+        self.load_into(discriminator, "discriminator")
+        return discriminator.eval()
 
     def load_into(self, model: nn.Module, name: str) -> None:
         """`name` is `generator` or `discriminator`."""

@@ -54,3 +54,11 @@ class Constraints:
             repeats &= ~torch.isin(ngrams, self.repeatable).any(-1)
             rows, starts = repeats.nonzero(as_tuple=True)
             scores[rows, ngrams[rows, starts, -1]] = BANNED
+
+    def allow(self, reply: list[int]) -> bool:
+        """Whether a search could have written this."""
+        written = torch.tensor([reply], device=self.never.device)
+        scores = torch.zeros(len(reply), len(self.invisible), device=written.device)
+        for step in range(len(reply)):
+            self.apply(scores[step : step + 1], written[:, :step], last_step=False)
+        return not scores.gather(1, written.T).any()

@@ -27,6 +27,8 @@ def explain(
 ) -> list[list[Reply]]:
     """`replies`, whose tokens are `ids`, with their `probability` and `attention` filled in."""
     device, limit = generator.device, generator.architecture.max_reply_tokens
+    paths = max(map(len, ids))
+    ids = [group + group[:1] * (paths - len(group)) for group in ids]  # A batch is rectangular.
     probabilities = [[None] * len(group) for group in ids]
     if discriminator is not None:
         probabilities = (
@@ -35,7 +37,7 @@ def explain(
 
     previous = [[[BOS, *reply[:-1]] for reply in group] for group in ids]
     padded = pad_replies(previous, max(len(reply) for group in ids for reply in group), device)
-    decoder = Unrolling(generator.decoder, generator.encoder(context), len(ids[0]), traced=True)
+    decoder = Unrolling(generator.decoder, generator.encoder(context), paths, traced=True)
     decoder.read(padded.ids)
     weights = decoder.attention_weights()
 

@@ -1,4 +1,4 @@
-"""Replies as tensors, for the generator to score and for the discriminator to judge."""
+"""Replies as tensors, for the generator to score and for the other models to judge."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,8 @@ import torch
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.inputs import Padded
+from onmt_reat.models.ranker import Ranker
+from onmt_reat.retrieval.reranking import score_pairs
 
 
 def pad_replies(
@@ -31,3 +33,16 @@ def as_judged(
     """
     canonical = [[tokenizer.canonical(reply[:limit]) for reply in group] for group in replies]
     return pad_replies(canonical, limit, device)
+
+
+def ranker_scores(
+    ranker: Ranker,
+    tokenizer: Tokenizer,
+    messages: Sequences,
+    rows: np.ndarray,
+    replies: Sequence[Sequence[Sequence[int]]],
+) -> np.ndarray:
+    """`(B, P)`, for P replies to each of these rows of `messages`."""
+    flat = Sequences.of([tokenizer.canonical(reply) for group in replies for reply in group])
+    asked = np.repeat(rows, len(flat) // len(rows))
+    return score_pairs(ranker, messages, flat, asked, np.arange(len(flat))).reshape(len(rows), -1)

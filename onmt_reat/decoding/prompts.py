@@ -39,6 +39,11 @@ class Prompts:
     def __len__(self) -> int:
         return len(self.messages)
 
+    def retrieved(self, row: int) -> list[list[int]]:
+        """The retrieved responses of one message. An empty one is missing."""
+        first = row * self.architecture.slot_count
+        return [self.candidates[first + slot] for slot in range(self.architecture.candidate_count)]
+
     def context(self, rows: np.ndarray, device: torch.device) -> Context:
         count, limit = self.architecture.slot_count, self.architecture.max_source_tokens
         return Context(

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from onmt_reat.corpus.batching import similar_batches
-from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
 from onmt_reat.corpus.sequences import EOS
 from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.decoding.choosing import Choosing
 from onmt_reat.decoding.explaining import explain
 from onmt_reat.decoding.hypothesis import Hypothesis
+from onmt_reat.decoding.pooling import Pooler
 from onmt_reat.decoding.prompts import Prompts
 from onmt_reat.decoding.results import Answer, Reply
 from onmt_reat.decoding.search import BATCH_SIZE, score_replies, search
@@ -22,8 +24,10 @@ from onmt_reat.errors import ReatError
 from onmt_reat.hardware import choose_device, choose_inference_precision
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.generator import Generator
+from onmt_reat.models.ranker import Ranker
 from onmt_reat.retrieval.candidates import CandidateFile
 from onmt_reat.retrieval.live import LiveRetriever
+from onmt_reat.retrieval.reranking import load_ranker
 
 MOST_SCORED_TOKENS = 2_000
 
@@ -61,8 +65,7 @@ class Responder:
             )
         elif candidates:
             raise ReatError(f"-reat_candidates does not apply: {model} reads no candidates")
-        generator = Generator(checkpoint.architecture)
-        checkpoint.load_into(generator, "generator")
+        generator = checkpoint.generator()
         generator.to(device).freeze(*chosen_precision)
         return cls(checkpoint, folder, generator, retriever)
 
@@ -88,21 +91,36 @@ class Responder:
     ) -> list[Answer]:
         """`reply` for files. Given `references`, it also finds the log-probability of each."""
         tokenizer, architecture = self.folder.tokenizer, self.generator.architecture
+        choosing = self.choosing_for(settings)
         with self._turn:
             messages = [self.folder.masker.clean(message) for message in messages]
             row_of = {message: row for row, message in enumerate(dict.fromkeys(messages))}
             rows = np.array([row_of[message] for message in messages], np.int64)
             distinct = list(row_of)
-            retriever = self.retriever or (self._judges_retriever if explained else None)
+            retriever = self.retriever or (
+                self._judges_retriever if explained or choosing else None
+            )
             candidates = retriever.retrieve(distinct) if retriever else [[] for _ in distinct]
             prompts = Prompts.of(tokenizer.encode(distinct), candidates, tokenizer, architecture)
 
-            # Beam search gives a repeated message the same reply, so it is searched for once.
+            # Only plain sampling can give a repeated message another reply.
             searched = rows if settings.samples else np.arange(len(distinct))
-            found = search(
-                self.generator, tokenizer, prompts, searched, settings, batch_size, first_position
-            )
-            replies = self._replies(prompts, searched, found, explained)
+            if choosing:
+                found = self._choose(choosing, prompts, searched, settings, batch_size)
+            else:
+                found = search(
+                    self.generator,
+                    tokenizer,
+                    prompts,
+                    searched,
+                    settings,
+                    batch_size,
+                    first_position,
+                )
+            replies = [
+                [reply for reply in group if (reply.confidence or 0) >= settings.min_confidence]
+                for group in self._replies(prompts, searched, found, explained)
+            ]
             scores: Sequence[float | None] = [None] * len(rows)
             if references is not None:
                 scores = self._score(prompts, rows, references, batch_size)
@@ -120,6 +138,16 @@ class Responder:
             for place, row in enumerate(rows)
         ]
 
+    def choosing_for(self, settings: SearchSettings) -> Choosing | None:
+        """The model's own way of choosing among several replies, if these settings leave it on."""
+        stored = None if settings.names_a_search else self.checkpoint.header.get("choosing")
+        if settings.min_confidence and not stored:
+            raise ReatError(
+                "a least confidence needs a model that was trained with -reat_choose true, "
+                "and no beam size or sampling option"
+            )
+        return Choosing.of(stored) if stored else None
+
     def warm_up(self, settings: SearchSettings) -> None:
         """Have the JVM and oneDNN compile their code now, and not while the first clients wait."""
         tokenizer, random = self.folder.tokenizer, np.random.default_rng(0)
@@ -130,12 +158,30 @@ class Responder:
             self.reply([tokenizer.decode(ids)], short, explained=False)
         self.reply(["hello"], settings)
 
+    def _choose(
+        self,
+        choosing: Choosing,
+        prompts: Prompts,
+        rows: np.ndarray,
+        settings: SearchSettings,
+        batch_size: int,
+    ) -> list[list[Hypothesis]]:
+        tokenizer = self.folder.tokenizer
+        pooler = Pooler(self.generator, self._discriminator, self._ranker, tokenizer, choosing.pool)
+        return [
+            list(map(settings.penalised, choosing.choose(pool, settings.n_best, tokenizer)))
+            for pool in pooler(prompts, rows, settings, batch_size)
+        ]
+
     def _replies(
         self, prompts: Prompts, rows: np.ndarray, found: list[list[Hypothesis]], explained: bool
     ) -> list[list[Reply]]:
         tokenizer = self.folder.tokenizer
         replies = [
-            [Reply(tokenizer.decode(ids), score, len(ids), ids[-1] == EOS) for ids, score in group]
+            [
+                Reply(tokenizer.decode(ids), score, len(ids), ids[-1] == EOS, confidence=confidence)
+                for ids, score, confidence in group
+            ]
             for group in found
         ]
         for batch in similar_batches(prompts.widths[rows], BATCH_SIZE) if explained else ():
@@ -160,12 +206,15 @@ class Responder:
 
     @cached_property
     def _discriminator(self) -> Discriminator | None:
-        if not self.checkpoint.header["discriminator_trained"]:
-            return None
-        discriminator = Discriminator(self.checkpoint.architecture)
-        self.checkpoint.load_into(discriminator, "discriminator")
-        discriminator.embeddings.precision = self.generator.embeddings.precision
-        return discriminator.to(self.generator.device).eval()
+        discriminator = self.checkpoint.discriminator()
+        if discriminator is not None:
+            discriminator.to(self.generator.device)
+            discriminator.embeddings.precision = self.generator.embeddings.precision
+        return discriminator
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        return load_ranker(self.folder.checked(RANKER_FILE))
 
     @cached_property
     def _judges_retriever(self) -> LiveRetriever | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from onmt_reat.decoding.constraints import BANNED
 from onmt_reat.retrieval.candidates import Candidate
 
 
@@ -29,12 +30,16 @@ class Reply:
     finished: bool  # False if it was cut at the length limit.
     probability: float | None = None  # The discriminator's, that a person wrote it.
     attention: AttentionMap | None = None
+    confidence: float | None = None  # Of a reply that was chosen among several.
+
+
+SILENCE = Reply("", BANNED, 0, finished=True)  # Its score is below any real one.
 
 
 @dataclass(frozen=True)
 class Answer:
     message: str  # Normalised and masked.
-    replies: list[Reply]  # Best first.
+    replies: list[Reply]  # Best first. There are none if none reaches `min_confidence`.
     candidates: list[Candidate]
     message_tokens: int
     was_cut: bool  # The generator read only the start of the message.
@@ -42,12 +47,24 @@ class Answer:
 
     @property
     def text(self) -> str:
-        return self.replies[0].text
+        return self._best.text
 
     @property
     def score(self) -> float:
-        return self.replies[0].score
+        return self._best.score
 
     @property
     def probability(self) -> float | None:
-        return self.replies[0].probability
+        return self._best.probability
+
+    @property
+    def confidence(self) -> float | None:
+        return self._best.confidence
+
+    @property
+    def _best(self) -> Reply:
+        return self.padded(1)[0]
+
+    def padded(self, count: int) -> list[Reply]:
+        """The replies, and silence up to `count`, for formats that need a fixed number."""
+        return self.replies + [SILENCE] * (count - len(self.replies))

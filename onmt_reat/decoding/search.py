@@ -1,5 +1,7 @@
 """Runs a search, or scores given replies, over any number of prompts."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 
@@ -34,20 +36,27 @@ def search(
     With a seed, a message's samples depend on its position, counted from `first_position`.
     """
     constraints = Constraints.of(settings, tokenizer, generator.device)
-    limits = np.array([settings.length_limit(length) for length in prompts.widths[rows, 0]])
     results: dict[int, list[Hypothesis]] = {}
+    for places, limit in batches_by_limit(prompts, rows, settings, batch_size):
+        memory = generator.encoder(prompts.context(rows[places], generator.device))
+        if settings.samples:
+            positions = first_position + places
+            found = _best_samples(generator, memory, settings, constraints, limit, positions)
+        else:
+            found = beam_search(generator, memory, settings, constraints, limit)
+        results.update(zip(places.tolist(), found, strict=True))
+    return [results[place] for place in range(len(rows))]
+
+
+def batches_by_limit(
+    prompts: Prompts, rows: np.ndarray, settings: SearchSettings, batch_size: int
+) -> Iterator[tuple[np.ndarray, int]]:
+    """Places in `rows` to decode together, and the length limit that their replies share."""
+    limits = np.array([settings.length_limit(length) for length in prompts.widths[rows, 0]])
     for limit in np.unique(limits).tolist():
         with_limit = np.flatnonzero(limits == limit)
         for batch in similar_batches(prompts.widths[rows[with_limit]], batch_size):
-            places = with_limit[batch]
-            memory = generator.encoder(prompts.context(rows[places], generator.device))
-            if settings.samples:
-                positions = first_position + places
-                found = _best_samples(generator, memory, settings, constraints, limit, positions)
-            else:
-                found = beam_search(generator, memory, settings, constraints, limit)
-            results.update(zip(places.tolist(), found, strict=True))
-    return [results[place] for place in range(len(rows))]
+            yield with_limit[batch], limit
 
 
 def _best_samples(
@@ -60,7 +69,7 @@ def _best_samples(
 ) -> list[list[Hypothesis]]:
     """As in OpenNMT, `beam_size` samples are drawn, and the `n_best` likeliest are kept."""
     seeds = [None if settings.seed < 0 else (settings.seed, position) for position in positions]
-    shape = (settings.beam_size, max_length)
+    shape = (settings.width, max_length)
     uniforms = np.stack([np.random.default_rng(seed).random(shape) for seed in seeds])
     drawn = sample(
         generator,
@@ -71,10 +80,7 @@ def _best_samples(
         settings.random_sampling_topp,
         constraints,
     )
-    penalised = (
-        [Hypothesis(ids, score / settings.length_divisor(len(ids) + 1)) for ids, score in samples]
-        for samples in drawn
-    )
+    penalised = (map(settings.penalised, samples) for samples in drawn)
     return [sorted(found, key=lambda one: -one.score)[: settings.n_best] for found in penalised]
 
 

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from onmt.translate.penalties import PenaltyBuilder
 
+from onmt_reat.decoding.hypothesis import Hypothesis
 from onmt_reat.errors import ReatError
 
 
 @dataclass(frozen=True)
 class SearchSettings:
-    beam_size: int = 5
+    beam_size: int | None = None  # 5, unless the model chooses among several replies.
     n_best: int = 1
     min_length: int = 0
     max_length: int = 250
@@ -23,10 +24,11 @@ class SearchSettings:
     random_sampling_topp: float = 0.0
     random_sampling_temp: float = 1.0
     seed: int = -1
+    min_confidence: float = 0.0
 
     def __post_init__(self) -> None:
         for holds, rule in (
-            (1 <= self.n_best <= self.beam_size, "-n_best must be from 1 to -beam_size"),
+            (1 <= self.n_best <= self.width, "-n_best must be from 1 to -beam_size, or to 5"),
             (1 <= self.max_length <= 10_000, "-max_length must be from 1 to 10000"),
             (
                 self.length_penalty in ("none", "wu", "avg"),
@@ -39,6 +41,7 @@ class SearchSettings:
             (self.random_sampling_topk >= -1, "-random_sampling_topk must be at least -1"),
             (0 <= self.random_sampling_topp <= 1, "-random_sampling_topp must be from 0 to 1"),
             (self.random_sampling_temp >= 0, "-random_sampling_temp must not be negative"),
+            (0 <= self.min_confidence <= 1, "the least confidence must be from 0 to 1"),
             (
                 self.samples or self.random_sampling_temp == 1,
                 "-random_sampling_temp does not apply to beam search: add -random_sampling_topk -1",
@@ -46,6 +49,15 @@ class SearchSettings:
         ):
             if not holds:
                 raise ReatError(rule)
+
+    @property
+    def width(self) -> int:
+        return 5 if self.beam_size is None else self.beam_size
+
+    @property
+    def names_a_search(self) -> bool:
+        """If not, a model that can choose among several replies does so."""
+        return self.beam_size is not None or self.samples
 
     @property
     def samples(self) -> bool:
@@ -58,5 +70,8 @@ class SearchSettings:
         by_ratio = int(message_length * self.max_length_ratio + 5)
         return max(self.min_length, min(self.max_length, by_ratio))
 
-    def length_divisor(self, length: int) -> float:
-        return PenaltyBuilder(None, self.length_penalty).length_penalty(length, alpha=self.alpha)
+    def penalised(self, hypothesis: Hypothesis) -> Hypothesis:
+        """With the length penalty applied to its log-probability."""
+        penalty = PenaltyBuilder(None, self.length_penalty).length_penalty
+        divisor = penalty(len(hypothesis.ids) + 1, alpha=self.alpha)
+        return hypothesis._replace(score=hypothesis.score / divisor)

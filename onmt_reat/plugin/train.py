@@ -13,7 +13,8 @@ from pathlib import Path
 
 from onmt.utils.parse import ArgumentParser
 
-from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SEED, SHARE, bounded
+from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SEED, SHARE, bounded, switch
+from onmt_reat.decoding.pooling import PoolSettings
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import PRECISIONS
 from onmt_reat.models.architecture import MODEL_TYPES
@@ -66,6 +67,9 @@ def parse(parser: ArgumentParser, argv: Sequence[str], given: Given) -> Namespac
     options.add("reat_data", default="data", metavar="DIR", help="A folder from `reat prepare`.")
     for setting in fields(ReatSettings):
         options.add(f"reat_{setting.name}", default=setting.default, **setting.metadata)
+    options.add("reat_choose", default=False, type=switch, help="Choose among several replies.")
+    for setting in fields(PoolSettings):
+        options.add(f"reat_pool_{setting.name}", default=setting.default, **setting.metadata)
 
     for name in ("encoder_type", "decoder_type"):
         options.adjust(name, default="reat", choices=MODEL_TYPES)
@@ -93,6 +97,8 @@ def _check(opt: Namespace) -> None:
         raise ReatError(f"-reat_generator_candidates false does not apply to {opt.encoder_type}")
     if opt.encoder_type == "edit" and (opt.reat_discriminator_steps or opt.reat_adversarial_rounds):
         raise ReatError("edit needs -reat_discriminator_steps 0 and -reat_adversarial_rounds 0")
+    if opt.reat_pool_candidates and not opt.reat_generator_candidates:
+        raise ReatError("-reat_pool_candidates needs a generator that reads the candidates")
     if opt.hidden_size % 2:
         raise ReatError("-hidden_size must be even: each direction of an encoder has half")
     if len(opt.dropout) != 1:

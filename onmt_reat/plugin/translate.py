@@ -15,7 +15,7 @@ from statistics import fmean
 import torch
 from onmt.utils.parse import ArgumentParser
 
-from onmt_reat.bounds import POSITIVE_COUNT, encoding
+from onmt_reat.bounds import POSITIVE_COUNT, SHARE, encoding
 from onmt_reat.corpus.files import align, read_lines
 from onmt_reat.decoding.responder import Responder
 from onmt_reat.decoding.results import Answer
@@ -30,6 +30,7 @@ from onmt_reat.storage.atomic import write_lines
 log = logging.getLogger(__name__)
 
 _SEARCH_OPTIONS = [setting.name for setting in fields(SearchSettings)]
+_SEARCH_OPTIONS.remove("min_confidence")  # It is not one of OpenNMT's.
 _OTHER_OPTIONS = ("models", "src", "tgt", "output", "gpu", "verbose", "with_score", "report_time")
 _MESSAGES_AT_A_TIME = 8192
 
@@ -37,12 +38,13 @@ _MESSAGES_AT_A_TIME = 8192
 def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
     options = Options(parser, (*_SEARCH_OPTIONS, *_OTHER_OPTIONS))
     options.fix({"batch_type": "sents", "coverage_penalty": "none", "world_size": 1})
-    options.bound(POSITIVE_COUNT, "beam_size")
+    options.adjust("beam_size", default=None, type=POSITIVE_COUNT)
     options.adjust("batch_size", default=BATCH_SIZE, type=POSITIVE_COUNT)
     options.adjust("precision", default="auto", choices=["auto", "int8", *PRECISIONS])
     options.adjust("max_length_ratio", default=0.0)  # "Why?" may need a long reply.
     options.add("reat_data", type=Path, metavar="DIR", help="Default: the model's own folder.")
     options.add("reat_candidates", type=Path, metavar="FILE", help="Look candidates up here.")
+    options.add("reat_min_confidence", type=SHARE, default=0.0, help="Below it, a blank line.")
     options.add("reat_encoding", type=encoding, help="Of -src and -tgt. Default: UTF-8.")
     opt = options.parse(argv, given)
     if len(opt.models) > 1:
@@ -59,7 +61,8 @@ def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
 
 def translate(opt: Namespace) -> None:
     opt.ignore_when_blocking = tuple(opt.ignore_when_blocking)
-    settings = SearchSettings(**{name: getattr(opt, name) for name in _SEARCH_OPTIONS})
+    stock = {name: getattr(opt, name) for name in _SEARCH_OPTIONS}
+    settings = SearchSettings(**stock, min_confidence=opt.reat_min_confidence)
     messages = read_lines(Path(opt.src), opt.reat_encoding)
     references = read_lines(Path(opt.tgt), opt.reat_encoding) if opt.tgt else None
     if references is not None:
@@ -78,7 +81,7 @@ def translate(opt: Namespace) -> None:
                 answers.append(answer)
                 if opt.verbose:
                     log.info(_described(len(answers), answer, references))
-                for reply in answer.replies:
+                for reply in answer.padded(settings.n_best):
                     yield f"{reply.text}\t{reply.score}" if opt.with_score else reply.text
 
     write_lines(Path(opt.output), lines())
@@ -94,6 +97,8 @@ def _described(number: int, answer: Answer, references: list[str] | None) -> str
     lines += [f"CANDIDATE: {candidate.response}" for candidate in answer.candidates]
     for reply in answer.replies:
         lines += [f"PRED {number}: {reply.text}", f"PRED SCORE: {reply.score:.4f}"]
+        if reply.confidence is not None:
+            lines += [f"CONFIDENCE: {reply.confidence:.3f}"]
     if references is not None:
         lines += [f"GOLD {number}: {references[number - 1]}"]
         lines += [f"GOLD SCORE: {answer.reference_score:.4f}"]
@@ -107,7 +112,7 @@ def _summarise(answers: list[Answer], limit: int) -> None:
             f"the first on line {cut[0]}"
         )
     for name, scores in (
-        ("PRED", [answer.replies[0].score for answer in answers]),
+        ("PRED", [answer.score for answer in answers if answer.replies]),
         ("GOLD", [a.reference_score for a in answers if a.reference_score is not None]),
     ):
         if scores:

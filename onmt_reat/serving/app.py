@@ -54,7 +54,7 @@ def create_app(service: Service, api_key: str | None) -> FastAPI:
         if service.batcher.failure:
             # With no traffic, a server that has recovered would otherwise stay unhealthy.
             await service.reply(request, ["hello"])
-        return {"status": "ok", "beam_size": service.settings.beam_size}
+        return {"status": "ok", "beam_size": service.settings.width}
 
     @app.get("/metrics")
     async def metrics() -> Response:

@@ -67,7 +67,7 @@ def routes(service: Service) -> APIRouter:
                 Translation(src=source.src, tgt=reply.text, n_best=count, pred_score=reply.score)
                 for source, reply in zip(sources, of_rank, strict=True)
             ]
-            for of_rank in zip(*(answer.replies for answer in answers), strict=True)
+            for of_rank in zip(*(answer.padded(count) for answer in answers), strict=True)
         ]
 
     return router

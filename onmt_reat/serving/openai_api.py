@@ -68,7 +68,7 @@ def routes(service: Service) -> APIRouter:
         if not request.stream:
             choices = [
                 _choice(index, reply, message={"role": "assistant", "content": reply.text})
-                for index, reply in enumerate(answer.replies)
+                for index, reply in enumerate(answer.padded(1))
             ]
             return JSONResponse(
                 {**common, "object": "chat.completion", "choices": choices, "usage": _usage(answer)}
@@ -103,7 +103,7 @@ def _choice(index: int, ended: Reply | None, **content: object) -> dict[str, obj
 
 
 def _deltas(answer: Answer) -> Iterator[dict[str, object]]:
-    for index, reply in enumerate(answer.replies):
+    for index, reply in enumerate(answer.padded(1)):
         yield _choice(index, None, delta={"role": "assistant", "content": ""})
         for word in regex.findall(r" ?[^ ]+", reply.text):
             yield _choice(index, None, delta={"content": word})

@@ -41,8 +41,9 @@ function showAttention({ reply_words: replyWords, message, candidates }) {
 function show({ replies, candidates }) {
   const buttons = replies.map((reply) => {
     const human = reply.probability === null ? "" : `, ${Math.round(100 * reply.probability)}% human to the discriminator`;
+    const sure = reply.confidence === null ? "" : `, confidence ${reply.confidence.toFixed(2)}`;
     const button = element("button", { type: "button" }, element("span", {}, reply.text));
-    button.append(element("small", {}, `score ${reply.score.toFixed(2)}${human}`));
+    button.append(element("small", {}, `score ${reply.score.toFixed(2)}${sure}${human}`));
     button.onclick = () => {
       for (const other of buttons) other.setAttribute("aria-pressed", other === button);
       showAttention(reply.attention);
@@ -78,8 +79,8 @@ byId("ask").onsubmit = async (event) => {
   const question = ++latestQuestion;
   const answer = await ask(byId("message").value).catch((error) => error);
   if (question !== latestQuestion) return;
-  const failed = answer instanceof Error;
-  byId("answer").hidden = failed;
-  byId("status").textContent = failed ? answer.message : answer.was_cut ? "Only the start of the message was read." : "";
-  if (!failed) show(answer);
+  const problem = answer instanceof Error ? answer.message : answer.replies.length ? "" : "No reply is confident enough.";
+  byId("answer").hidden = Boolean(problem);
+  byId("status").textContent = problem || (answer.was_cut ? "Only the start of the message was read." : "");
+  if (!problem) show(answer);
 };

@@ -31,10 +31,8 @@ class Service:
         settings = self.settings
         if sum(map(len, messages)) > MOST_CHARACTERS:
             raise HTTPException(400, f"the messages are over {MOST_CHARACTERS:,} characters in all")
-        if count is not None and count > settings.beam_size:
-            raise HTTPException(
-                400, f"n must be at most the server's beam size, {settings.beam_size}"
-            )
+        if count is not None and count > settings.width:
+            raise HTTPException(400, f"n must be at most the server's beam size, {settings.width}")
         longest = min(settings.max_length, most_tokens or settings.max_length)
         settings = replace(
             settings,

@@ -14,6 +14,7 @@ from onmt.utils.optimizers import make_learning_rate_decay_fn
 from onmt_reat.corpus.embeddings import resized
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.decoding.pooling import PoolSettings
 from onmt_reat.hardware import choose_precision
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.discriminator import Discriminator
@@ -56,6 +57,20 @@ def train(opt: Namespace, processes: Processes) -> None:
             previous = signal.signal(number, lambda *_: trainer.stop_request.set())
             stack.callback(signal.signal, number, previous)
         trainer.train(opt.save_checkpoint_steps, opt.valid_steps)
+        if opt.reat_choose and processes.leads:
+            _fit_choosing(opt, trainer.model_saver)
+        elif processes.leads:
+            trainer.model_saver.drop_choosing_from_best()
+
+
+def _fit_choosing(opt: Namespace, saver: Saver) -> None:
+    from onmt_reat.training.fitting import add_choosing  # Slow to import.
+
+    # Nothing is left to save, so a signal may now end the run at once.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    pool = {f.name: getattr(opt, f"reat_pool_{f.name}") for f in fields(PoolSettings)}
+    add_choosing(saver.best_path, saver.best_path, saver.folder, PoolSettings(**pool))
 
 
 def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None) -> ReatTrainer:

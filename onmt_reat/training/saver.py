@@ -65,6 +65,13 @@ class Saver:
             self.best_path, CHECKPOINT, tensors, best.header | {"discriminator_trained": True}
         )
 
+    def drop_choosing_from_best(self) -> None:
+        """An earlier command with `-reat_choose true` may have left it there."""
+        best = Checkpoint(self.best_path)
+        if "choosing" in best.header:
+            header = {name: value for name, value in best.header.items() if name != "choosing"}
+            save_tensors(self.best_path, CHECKPOINT, best.tensors(), header)
+
     def _header(self, state: State) -> dict[str, Any]:
         phase = self.schedule[state.step].phase if state.step else Phase.LIKELIHOOD
         data_path = os.path.relpath(self.folder.path.resolve(), self.prefix.parent.resolve())

@@ -1,10 +1,9 @@
 """The settings of Algorithm 1. Each is the `onmt_train` option `-reat_<name>`."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE, bounded, switch
+from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE, bounded, option, switch
 
 _ALWAYS_DECISIVE = (
     *("generator_candidates", "discriminator_candidates"),
@@ -12,45 +11,41 @@ _ALWAYS_DECISIVE = (
 )
 
 
-def _option(default: Any, parse: Callable[[str], Any], meaning: str) -> Any:
-    return field(default=default, metadata={"type": parse, "help": meaning})
-
-
 @dataclass(frozen=True)
 class ReatSettings:
     """The defaults are the paper's, where it gives one."""
 
-    generator_candidates: bool = _option(True, switch, "The generator reads the candidates.")
-    discriminator_candidates: bool = _option(True, switch, "The discriminator reads them.")
+    generator_candidates: bool = option(True, switch, "The generator reads the candidates.")
+    discriminator_candidates: bool = option(True, switch, "The discriminator reads them.")
 
-    discriminator_steps: int = _option(1000, COUNT, "Batches of discriminator pre-training.")
-    adversarial_rounds: int = _option(100, COUNT, "Rounds of adversarial training.")
-    round_discriminator_steps: int = _option(20, COUNT, "Discriminator batches in a round.")
-    round_generator_steps: int = _option(10, POSITIVE_COUNT, "Generator batches in a round.")
+    discriminator_steps: int = option(1000, COUNT, "Batches of discriminator pre-training.")
+    adversarial_rounds: int = option(100, COUNT, "Rounds of adversarial training.")
+    round_discriminator_steps: int = option(20, COUNT, "Discriminator batches in a round.")
+    round_generator_steps: int = option(10, POSITIVE_COUNT, "Generator batches in a round.")
 
-    discriminator_learning_rate: float = _option(1e-4, AMOUNT, "Adam's rate for the discriminator.")
-    policy_learning_rate: float = _option(1e-4, AMOUNT, "Adam's rate for the policy gradient.")
-    policy_batch_size: int = _option(64, POSITIVE_COUNT, "Messages in a policy-gradient batch.")
-    samples: int = _option(
+    discriminator_learning_rate: float = option(1e-4, AMOUNT, "Adam's rate for the discriminator.")
+    policy_learning_rate: float = option(1e-4, AMOUNT, "Adam's rate for the policy gradient.")
+    policy_batch_size: int = option(64, POSITIVE_COUNT, "Messages in a policy-gradient batch.")
+    samples: int = option(
         1, POSITIVE_COUNT, "Samples a message. With several, the others' mean reward is a baseline."
     )
-    temperature: float = _option(
+    temperature: float = option(
         1.0, bounded(float, 0.01), "Temperature of all samples, and of the policy gradient."
     )
-    likelihood_weight: float = _option(
+    likelihood_weight: float = option(
         0.0, AMOUNT, "Weight of the human replies' likelihood in a policy-gradient step."
     )
-    ranker_reward: float = _option(0.0, AMOUNT, "Weight of the ranker's opinion in the reward.")
-    mismatched_negatives: bool = _option(
+    ranker_reward: float = option(0.0, AMOUNT, "Weight of the ranker's opinion in the reward.")
+    mismatched_negatives: bool = option(
         False, switch, "Give the discriminator another message's reply as a second negative."
     )
 
-    valid_messages: int = _option(1000, POSITIVE_COUNT, "Most messages to validate on.")
-    valid_rounds: int = _option(5, POSITIVE_COUNT, "Validate after this many adversarial rounds.")
-    chrf_loss: float = _option(
+    valid_messages: int = option(1000, POSITIVE_COUNT, "Most messages to validate on.")
+    valid_rounds: int = option(5, POSITIVE_COUNT, "Validate after this many adversarial rounds.")
+    chrf_loss: float = option(
         0.1, SHARE, "The share of the pre-trained chrF that the best model may lose."
     )
-    repetition_gain: float = _option(
+    repetition_gain: float = option(
         0.02, SHARE, "How far the best model's share of repetitive replies may rise."
     )
 

@@ -10,15 +10,14 @@ from torch import Tensor, nn
 
 from onmt_reat.corpus.batching import BatchOrder, similar_batches
 from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
-from onmt_reat.corpus.sequences import Sequences
-from onmt_reat.decoding.judged import as_judged, pad_replies
+from onmt_reat.decoding.judged import as_judged, pad_replies, ranker_scores
 from onmt_reat.decoding.sampling import sample
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.encoder import Memory
 from onmt_reat.models.generator import Generator
 from onmt_reat.models.inputs import Context, Padded
 from onmt_reat.models.ranker import Ranker
-from onmt_reat.retrieval.reranking import load_ranker, score_pairs
+from onmt_reat.retrieval.reranking import load_ranker
 from onmt_reat.training.examples import Examples
 from onmt_reat.training.objectives import discriminator_loss, policy_loss
 from onmt_reat.training.processes import Processes
@@ -150,16 +149,12 @@ class Updates:
     ) -> Tensor:
         """`(B, P)` from 0 to 1. A sample that scores as high as the human reply gets a half."""
         corpus = self.examples.pairs
-        replies = [
-            self.tokenizer.canonical(reply)
-            for pair, group in zip(pairs, samples, strict=True)
-            for reply in (corpus.responses[pair], *group)
-        ]
-        messages = np.repeat(corpus.message_of[pairs], len(replies) // len(pairs))
-        found = score_pairs(
-            ranker, corpus.messages, Sequences.of(replies), messages, np.arange(len(replies))
+        replies = [[corpus.responses[p], *group] for p, group in zip(pairs, samples, strict=True)]
+        scores = torch.from_numpy(
+            ranker_scores(
+                ranker, self.tokenizer, corpus.messages, corpus.message_of[pairs], replies
+            )
         )
-        scores = torch.from_numpy(found).view(len(pairs), -1)
         return (scores[:, 1:] - scores[:, :1]).sigmoid()
 
     def _uniforms(self, update: Update, batch: int, samples: int) -> np.ndarray:

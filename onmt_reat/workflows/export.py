@@ -48,6 +48,7 @@ def _model_card(checkpoint: Checkpoint, folder: PreparedFolder) -> list[str]:
         "Tokenizer": f"{settings['tokenizer']}, {model.vocabulary_size:,} tokens",
         "Retrieval": f"{settings['candidates']} candidates from {settings['documents']} documents",
         "Checkpoint": f"step {header['step']:,}, {header['phase']} phase",
+        "Decoding": "chooses among several replies" if "choosing" in header else "beam search",
         "Training data": f"digest {folder.identity[:12]}",
         "Masked": masked,
         **{

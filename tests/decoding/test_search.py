@@ -63,7 +63,7 @@ def stock_beam_search(setup, row, s):
     scorer = GNMTGlobalScorer(s.alpha, 0, s.length_penalty, "none")
     repeatable = set(map(int, s.ignore_when_blocking))
     beam = BeamSearch(
-        *(s.beam_size, 1, PAD, BOS, EOS, UNK, BOS, s.n_best, scorer, max(1, s.min_length)),
+        *(s.width, 1, PAD, BOS, EOS, UNK, BOS, s.n_best, scorer, max(1, s.min_length)),
         *(s.max_length, False, s.block_ngram_repeat, repeatable, False, 0.0, s.ban_unk_token),
     )
     beam.initialize(torch.zeros(1, 1, 1), torch.ones(1))

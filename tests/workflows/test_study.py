@@ -59,8 +59,8 @@ def test_every_system_gets_a_row_with_the_same_sizes(study):
     assert set(results["rows"]["reat.seed1"]["against"]) == {"s2s", "likelihood"}
     models = {
         name: Checkpoint(study.out / name / "seed1_best.safetensors").architecture
-        for name in SYSTEMS
-        if name != "rtr"
+        for name, system in SYSTEMS.items()
+        if name != "rtr" and not system.chooses_for
     }
     assert {(model.embedding_size, model.hidden_size) for model in models.values()} == {(16, 32)}
     switches = {

@@ -7,8 +7,7 @@ import torch
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.decoding.checkpoint import Checkpoint
-from onmt_reat.models.discriminator import Discriminator
-from onmt_reat.models.generator import Generator
+from onmt_reat.errors import ReatError
 from onmt_reat.training.examples import Examples
 from onmt_reat.training.processes import Processes
 from onmt_reat.training.schedule import Update
@@ -24,9 +23,9 @@ def held_out_accuracy(model: Path, folder: PreparedFolder, split: str) -> float:
     """On human replies and as many samples, which depend on the generator alone."""
     checkpoint = Checkpoint(model)
     architecture = checkpoint.architecture
-    generator, discriminator = Generator(architecture), Discriminator(architecture)
-    checkpoint.load_into(generator, "generator")
-    checkpoint.load_into(discriminator, "discriminator")
+    generator, discriminator = checkpoint.generator(), checkpoint.discriminator()
+    if discriminator is None:
+        raise ReatError("table 4 needs a recipe whose reat_discriminator_steps is above 0")
     settings = ReatSettings(temperature=checkpoint.header["options"]["-reat_temperature"])
     examples = Examples.load(folder, split, architecture)
     updates = Updates(

@@ -13,7 +13,7 @@ CURVE_TITLES = {
     "train/discriminator_accuracy": "Discriminator accuracy",
     "train/reward": "Reward",
 }
-_MARKERS = "os^vDPX<>ph*"
+_MARKERS = "os^vDPX<>ph*d8H"
 
 
 def relevance_against_diversity(systems: dict[str, list[Row]]) -> str:

@@ -3,14 +3,16 @@
 import logging
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.decoding.pooling import PoolSettings
 from onmt_reat.errors import ReatError
 from onmt_reat.storage.atomic import stored_lines
 from onmt_reat.storage.digests import digest_path, digest_value
+from onmt_reat.training.fitting import add_choosing
 from onmt_reat.workflows.commands import command, flags, recipe
 from onmt_reat.workflows.study.systems import SYSTEMS
 
@@ -30,6 +32,8 @@ class Runs:
     _finished: set[Path] = field(default_factory=set)
 
     def model(self, system: str, seed: int) -> Path:
+        if source := SYSTEMS[system].chooses_for:
+            return self._choosing(self.model(source, seed), self.out / system)
         # REAT's own settings are the base's, whichever recipe that is.
         options: dict[str, object] = {"config": self.base}
         if system != "reat":
@@ -49,6 +53,14 @@ class Runs:
             "reat_mismatched_negatives": False,
         }
         return self._train(f"table4_{'with' if reads_candidates else 'without'}", seed, options)
+
+    def _choosing(self, source: Path, folder: Path) -> Path:
+        pool = PoolSettings()
+        digest = digest_value([asdict(pool), digest_path(source)])[:12]
+        model = folder / f"{source.stem}_{digest}{source.suffix}"
+        if not model.exists():
+            add_choosing(source, model, self.folder, pool)
+        return model
 
     def _train(self, name: str, seed: int, options: Mapping[str, object]) -> Path:
         prefix = self.out / name / f"seed{seed}"

@@ -120,14 +120,18 @@ class _Study:
     def _run_seed(self, systems: list[str], seed: int) -> None:
         search = self.results["conditions"]["search"]
         models = {name: self.runs.model(name, seed) for name in systems}
-        replies = {name: self.runs.replies(model, search) for name, model in models.items()}
+        replies = {
+            name: self.runs.replies(model, {"seed": seed} if SYSTEMS[name].chooses_for else search)
+            for name, model in models.items()
+        }
         baselines = {name: replies[name] for name in BASELINES if name in replies}
         for name, model in models.items():
             others = {other: texts for other, texts in baselines.items() if other != name}
             header = Checkpoint(model).header
             row = self._add_row(name, seed, replies[name], others)
             row |= {"best_step": header["step"], "best_phase": header["phase"]}
-            row["curves"] = _curves(model.with_name(f"seed{seed}_tensorboard"))
+            if not SYSTEMS[name].chooses_for:
+                row["curves"] = _curves(model.with_name(f"seed{seed}_tensorboard"))
         if "likelihood" in models:
             for temperature in TEMPERATURES:
                 sampling = {"beam_size": 1, "random_sampling_topk": -1, "seed": seed}

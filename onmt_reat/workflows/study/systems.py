@@ -6,6 +6,7 @@ from typing import NamedTuple
 class System(NamedTuple):
     title: str
     starts_from: str | None = None  # The system whose pre-trained generator it shares.
+    chooses_for: str | None = None  # The system whose finished model it decodes in another way.
 
 
 SYSTEMS = {
@@ -20,6 +21,8 @@ SYSTEMS = {
     "reat": System("REAT", "likelihood"),
     "reat_ranker": System("REAT with the ranker reward", "likelihood"),
     "reat_equation5": System("REAT by equation 5 as printed", "likelihood"),
+    "best": System("REAT, choosing among several", chooses_for="reat"),
+    "likelihood_choosing": System("Likelihood, choosing among several", chooses_for="likelihood"),
 }
 BASELINES = ("s2s", "likelihood")  # Every row is tested against these.
 COMPARED = ("dist2", "relevance", "chrf")  # The metrics that are tested.

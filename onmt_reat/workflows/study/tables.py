@@ -88,6 +88,8 @@ def _scores(
 
 def _is_from_pretraining(row: Row) -> bool:
     system = SYSTEMS.get(row["system"])
+    if system and system.chooses_for:
+        system = SYSTEMS[system.chooses_for]
     return bool(system and system.starts_from) and row["best_phase"] != "adversarial"
 
 

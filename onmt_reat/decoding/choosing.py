@@ -1,0 +1,60 @@
+"""Which of a pool's replies to suggest, and how sure to be of each."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from onmt_reat.corpus.text import words
+from onmt_reat.corpus.tokenizers import Tokenizer
+from onmt_reat.decoding.hypothesis import Hypothesis
+from onmt_reat.decoding.pooling import FEATURES, Pool, PoolSettings
+
+MOST_SHARED_WORDS = 0.6  # Of the shorter of two suggestions.
+
+
+@dataclass(frozen=True)
+class Choosing:
+    """Fitted on `valid`, and stored in a checkpoint's header."""
+
+    pool: PoolSettings
+    weights: dict[str, float]  # Of each of FEATURES, in a reply's merit.
+    slope: float = 0.0  # Confidence is sigmoid(slope * merit + intercept).
+    intercept: float = 0.0
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> "Choosing":
+        return replace(cls(**stored), pool=PoolSettings(**stored["pool"]))
+
+    def stored(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def merits(self, pool: Pool) -> np.ndarray:
+        return pool.features @ [self.weights[name] for name in FEATURES]
+
+    def ranking(self, pool: Pool) -> np.ndarray:
+        """Best first. A reply that was cut at the length limit comes after all that ended."""
+        return np.lexsort((-self.merits(pool), ~pool.ended))
+
+    def choose(self, pool: Pool, count: int, tokenizer: Tokenizer) -> list[Hypothesis]:
+        """At most `count` replies, none of which mostly repeats the words of a better one."""
+        logits = torch.from_numpy(self.slope * self.merits(pool) + self.intercept)
+        confidences = logits.sigmoid().numpy() * pool.ended
+        chosen: list[Hypothesis] = []
+        said: list[set[str]] = []
+        for place in self.ranking(pool):
+            hypothesis = pool.hypotheses[place]
+            own = _word_set(tokenizer.decode(hypothesis.ids))
+            if all(len(own & one) < MOST_SHARED_WORDS * min(len(own), len(one)) for one in said):
+                chosen.append(hypothesis._replace(confidence=float(confidences[place])))
+                said.append(own)
+                if len(chosen) == count:
+                    break
+        return chosen
+
+
+def _word_set(text: str) -> set[str]:
+    """Without case and punctuation, unless punctuation is all there is."""
+    found = set(words(text.casefold()))
+    return {word for word in found if any(map(str.isalnum, word))} or found

@@ -1,0 +1,170 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from onmt_reat import ReatError, Responder, SearchSettings
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.sequences import EOS
+from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.decoding.choosing import Choosing
+from onmt_reat.decoding.hypothesis import Hypothesis
+from onmt_reat.decoding.pooling import FEATURES, Pool, Pooler, PoolSettings
+from onmt_reat.decoding.prompts import Prompts
+from onmt_reat.evaluation.resemblance import Resemblance
+from onmt_reat.retrieval.candidates import Candidate
+from onmt_reat.retrieval.reranking import score_pairs
+from onmt_reat.training.fitting import fit
+
+import toy
+
+MESSAGES = ["Do cooks like tea?", "", "低头思故乡😞", "Why do twins need maps?"]
+
+
+@pytest.fixture(scope="module")
+def chooser(data, model, tmp_path_factory):
+    """The finished run of `model`, run again with the option."""
+    run = shutil.copytree(data.parent, tmp_path_factory.mktemp("choosing") / "project")
+    schedule = ("-train_steps", 150, "-valid_steps", 75)
+    return toy.train(run / "data", run / "run" / "model", *schedule, "-reat_choose", "true")
+
+
+@pytest.fixture(scope="module")
+def responder(chooser):
+    return Responder.load(chooser, precision="fp32")
+
+
+def test_an_explicit_beam_size_is_still_a_plain_beam_search(model, chooser, responder, tmp_path):
+    torch.testing.assert_close(Checkpoint(chooser).tensors(), Checkpoint(model).tensors())
+    plain = toy.translate(model, tmp_path, MESSAGES, "-precision", "fp32")
+    assert (
+        toy.translate(chooser, tmp_path, MESSAGES, "-precision", "fp32", "-beam_size", 5) == plain
+    )
+    answers = responder.reply(MESSAGES, SearchSettings(beam_size=5))
+    assert [(answer.text, answer.confidence) for answer in answers] == [(t, None) for t in plain]
+
+
+def test_every_interface_chooses_the_same_whatever_the_batch(chooser, responder, tmp_path):
+    answers = [responder.reply([message])[0] for message in MESSAGES]
+    assert all(0 < answer.confidence < 1 for answer in answers)
+    expected = [answer.text for answer in answers]
+    assert toy.translate(chooser, tmp_path, MESSAGES[::-1], "-precision", "fp32") == expected[::-1]
+    toy.reat("export", chooser, "--out", tmp_path / "out")
+    exported = Responder.load(tmp_path / "out", precision="fp32")
+    assert [a.text for a in exported.reply(MESSAGES, SearchSettings(n_best=3))] == expected
+
+
+def test_each_feature_is_its_own_models_score(responder):
+    folder, generator = responder.folder, responder.generator
+    tokenizer, messages = folder.tokenizer, MESSAGES[::3]
+    candidates = responder.retriever.retrieve(messages)
+    prompts = Prompts.of(tokenizer.encode(messages), candidates, tokenizer, generator.architecture)
+    settings = PoolSettings(samples=3, temperature=1.0, beams=2, candidates=True)
+    pooler = Pooler(generator, responder._discriminator, responder._ranker, tokenizer, settings)
+    pools = pooler(prompts, np.arange(2), SearchSettings())
+    plain = SearchSettings(beam_size=2, n_best=2, max_length=20)
+    for message, found, pool in zip(messages, candidates, pools, strict=True):
+        texts = [tokenizer.decode(hypothesis.ids) for hypothesis in pool.hypotheses]
+        (beams,) = responder.reply([message], plain)
+        assert texts[3:] == [r.text for r in beams.replies] + [c.response for c in found]
+        fit, human, likelihood, length = torch.from_numpy(pool.features).T
+        assert human[3:5].sigmoid().tolist() == pytest.approx(
+            [reply.probability for reply in beams.replies], abs=1e-4
+        )
+        scored = responder.answer([message] * 2, plain, texts[5:])
+        assert (likelihood * length.exp())[5:].tolist() == pytest.approx(
+            [answer.reference_score for answer in scored], abs=1e-3
+        )
+        sides = map(tokenizer.encode, ([message], texts))
+        expected = score_pairs(responder._ranker, *sides, np.zeros(7, int), np.arange(7))
+        assert fit.tolist() == pytest.approx(expected.tolist(), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("text", "search", "is_sent"),
+    [
+        ("I like tea.", {}, True),
+        ("I like 2 teas.", {}, False),
+        ("tea tea tea tea", {"block_ngram_repeat": 2}, False),
+        ("I like tea.", {"min_length": 15}, False),
+        ("I like tea. " * 20, {}, False),
+        ("", {}, False),
+    ],
+)
+def test_a_retrieved_reply_is_pooled_only_if_it_may_be_sent(responder, text, search, is_sent):
+    generator, tokenizer = responder.generator, responder.folder.tokenizer
+    asked = tokenizer.encode(MESSAGES[:1])
+    prompts = Prompts.of(asked, [[Candidate(text)]], tokenizer, generator.architecture)
+    settings = PoolSettings(samples=1, candidates=True)
+    pooler = Pooler(generator, None, responder._ranker, tokenizer, settings)
+    (pool,) = pooler(prompts, np.arange(1), SearchSettings(**search))
+    sampled, retrieved, _ = (tokenizer.decode(one.ids) for one in pool.hypotheses)
+    assert retrieved == (text if is_sent else sampled)
+
+
+def test_the_same_run_without_the_option_stops_choosing(chooser, tmp_path):
+    run = shutil.copytree(chooser.parents[1], tmp_path / "project")
+    plain = toy.train(run / "data", run / "run" / "model", "-train_steps", 150, "-valid_steps", 75)
+    assert "choosing" not in Checkpoint(plain).header
+
+
+def test_suggestions_differ_and_a_cut_reply_comes_last(responder):
+    tokenizer = responder.folder.tokenizer
+    texts = ["cut short", "I like tea.", "i like TEA too!", "I want maps.", "?!", "?!"]
+    ids = [found + [EOS] * (place > 0) for place, found in enumerate(tokenizer.encode(texts))]
+    features = np.outer([9, 2, 1, 0, -1, -2], np.eye(len(FEATURES))[0])
+    pool = Pool([Hypothesis(found, 0.0) for found in ids], features)
+    choosing = Choosing(PoolSettings(), dict.fromkeys(FEATURES, 1.0), np.log(3) / 2, 0.0)
+    chosen = choosing.choose(pool, 5, tokenizer)
+    assert [tokenizer.decode(one.ids) for one in chosen] == [texts[n] for n in (1, 3, 4, 0)]
+    assert [one.confidence for one in chosen] == pytest.approx([0.75, 0.5, 0.366, 0], abs=1e-3)
+    assert choosing.choose(pool, 2, tokenizer) == chosen[:2]
+
+
+def test_fitting_finds_what_predicts_a_hit_and_is_calibrated():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(3000, 4, len(FEATURES)))
+    chances = 1 / (1 + np.exp(1 - features @ [1.0, 0.5, 0.0, -0.3]))
+    pools = [Pool([Hypothesis([EOS], 0.0)] * 4, found) for found in features]
+    choosing = fit(PoolSettings(), pools, (random.random(chances.shape) < chances).astype(float))
+    weights = np.array(list(choosing.weights.values()))
+    assert weights / weights[0] == pytest.approx([1, 0.5, 0, 0], abs=0.06)
+    winners = np.arange(3000), (features @ weights).argmax(1)
+    confidence = 1 / (1 + np.exp(-choosing.slope * (features @ weights) - choosing.intercept))
+    for third in np.array_split(np.argsort(confidence[winners]), 3):
+        assert confidence[winners][third].mean() == pytest.approx(
+            chances[winners][third].mean(), abs=0.03
+        )
+
+
+def test_resemblance_by_hand():
+    pairs = [Pair("0", "the tea"), Pair("0", "a pot"), Pair("1", "the map"), Pair("2", "the cat")]
+    # "the" is in every document, so it counts for nothing. "map" weighs more in its shorter one.
+    found = Resemblance.of(pairs)(0, ["POT", "the", "tea map", "unseen"])
+    assert found.tolist() == [1, 0, 0.5**9, 0]
+
+
+def test_below_the_least_confidence_nothing_is_suggested(model, chooser, responder, tmp_path):
+    answers = responder.reply(MESSAGES)
+    least = max(answer.confidence for answer in answers) - 1e-5
+    expected = [answer.text * (answer.confidence >= least) for answer in answers]
+    options = ("-precision", "fp32", "-reat_min_confidence", least)
+    assert toy.translate(chooser, tmp_path, MESSAGES, *options) == expected
+    silent = toy.translate(chooser, tmp_path, MESSAGES, "-reat_min_confidence", 1, "-n_best", 2)
+    assert silent == [""] * 8
+    with pytest.raises(SystemExit, match="-reat_choose true"):
+        toy.translate(model, tmp_path, MESSAGES, *options)
+    with pytest.raises(ReatError, match="no beam size"):
+        responder.reply(MESSAGES, SearchSettings(beam_size=5, min_confidence=0.5))
+
+
+def test_a_quiet_server_keeps_each_apis_shape(chooser):
+    with toy.serving(chooser, "--min-confidence", 1, "--n-best", 2) as server:
+        _, (answer,) = toy.request(server, "/v1/replies", {"messages": MESSAGES[:1]})
+        assert answer["replies"] == []
+        _, ranks = toy.request(server, "/translator/translate", [{"src": MESSAGES[0]}])
+        assert [(found["tgt"], found["pred_score"]) for (found,) in ranks] == [("", -65504)] * 2
+        asked = {"messages": [{"role": "user", "content": MESSAGES[0]}], "n": 2}
+        _, completion = toy.request(server, "/v1/chat/completions", asked)
+        assert [choice["message"]["content"] for choice in completion["choices"]] == [""]
