@@ -4,3 +4,4 @@ save_model: runs/al/model
 
 reat_generator_candidates: false
 reat_discriminator_candidates: false
+reat_ranker_reward: 0

@@ -14,7 +14,7 @@ learning_rate_decay: 0.5
 start_decay_steps: 1400
 decay_steps: 300
 
-# The stabilisers (docs/method.md).
+# Stabilisers (docs/method.md), with few samples and no ranker reward to keep it short.
 max_grad_norm: 5
 reat_discriminator_learning_rate: 0.0005
 reat_policy_learning_rate: 0.0003

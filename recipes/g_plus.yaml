@@ -4,3 +4,4 @@ save_model: runs/g_plus/model
 
 reat_generator_candidates: true
 reat_discriminator_candidates: false
+reat_ranker_reward: 0

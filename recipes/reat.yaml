@@ -1,4 +1,4 @@
-# REAT at the paper's sizes, with the stabilisers.
+# REAT at the paper's sizes, with the stabilisers and the ranker reward.
 encoder_type: reat
 decoder_type: reat
 save_model: runs/reat/model
@@ -14,15 +14,16 @@ learning_rate_decay: 0.5
 start_decay_steps: 12000
 decay_steps: 2000
 
-# The stabilisers (docs/method.md).
+# The stabilisers, and the ranker reward (docs/method.md).
 max_grad_norm: 5
 reat_discriminator_learning_rate: 0.0005
 reat_policy_learning_rate: 0.0003
 reat_policy_batch_size: 16
-reat_samples: 4
-reat_temperature: 0.6
-reat_likelihood_weight: 0.1
-reat_mismatched_negatives: true
+reat_samples: 8
+reat_temperature: 0.5
+reat_likelihood_weight: 0.03
+reat_round_discriminator_steps: 10
+reat_ranker_reward: 1.2
 
 train_steps: 20000
 reat_discriminator_steps: 3000

@@ -9,3 +9,6 @@ reat_samples: 1
 reat_temperature: 1.0
 reat_likelihood_weight: 0.0
 reat_mismatched_negatives: false
+reat_round_discriminator_steps: 20
+reat_round_generator_steps: 10
+reat_ranker_reward: 0

@@ -14,22 +14,23 @@ learning_rate_decay: 0.5
 start_decay_steps: 3000
 decay_steps: 500
 
-# The stabilisers (docs/method.md).
+# The stabilisers, and the ranker reward (docs/method.md).
 max_grad_norm: 5
-reat_discriminator_learning_rate: 0.0005
-reat_policy_learning_rate: 0.0003
+reat_discriminator_learning_rate: 0.001
+reat_policy_learning_rate: 0.0006
 reat_policy_batch_size: 16
-reat_samples: 4
-reat_temperature: 0.6
-reat_likelihood_weight: 0.1
-reat_mismatched_negatives: true
+reat_samples: 8
+reat_temperature: 0.5
+reat_likelihood_weight: 0.03
+reat_round_discriminator_steps: 10
+reat_ranker_reward: 1.2
 
 train_steps: 5000
-reat_discriminator_steps: 1000
-reat_adversarial_rounds: 40
+reat_discriminator_steps: 300
+reat_adversarial_rounds: 32
 
 valid_steps: 1000
-reat_valid_rounds: 5
+reat_valid_rounds: 4
 report_every: 100
 save_checkpoint_steps: 1000
 keep_checkpoint: 3

@@ -11,7 +11,7 @@ tgt_seq_length_trunc: 20
 optim: adam
 learning_rate: 0.01
 
-# The stabilisers (docs/method.md).
+# Every stabiliser (docs/method.md), so that each one runs.
 max_grad_norm: 5
 reat_discriminator_learning_rate: 0.0005
 reat_policy_learning_rate: 0.0003

@@ -167,7 +167,8 @@ class Responder:
         batch_size: int,
     ) -> list[list[Hypothesis]]:
         tokenizer = self.folder.tokenizer
-        pooler = Pooler(self.generator, self._discriminator, self._ranker, tokenizer, choosing.pool)
+        discriminator = self._discriminator if choosing.weights["discriminator"] else None
+        pooler = Pooler(self.generator, discriminator, self._ranker, tokenizer, choosing.pool)
         return [
             list(map(settings.penalised, choosing.choose(pool, settings.n_best, tokenizer)))
             for pool in pooler(prompts, rows, settings, batch_size)

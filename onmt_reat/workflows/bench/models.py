@@ -132,6 +132,7 @@ class ModelBench:
         rounds, figures = max(1, self.steps // 40), []
         for precision in self._precisions:
             options = {"model_dtype": precision, "train_from": self._our_model, "train_steps": 0}
+            options |= {"config": recipe("reat_equation5")}  # The paper's round, of 30 batches.
             options |= {"reat_adversarial_rounds": 1 + rounds, "report_every": 30}
             done = self._train_ours(f"adversarial, {precision}", options)
             figures.append(Figure(precision, _timed_reports(done)[0] / rounds, done.peak_mb))

@@ -34,8 +34,8 @@ class Runs:
     def model(self, system: str, seed: int) -> Path:
         if source := SYSTEMS[system].chooses_for:
             return self._choosing(self.model(source, seed), self.out / system)
-        # REAT's own settings are the base's, whichever recipe that is.
-        options: dict[str, object] = {"config": self.base}
+        # The paper's REAT is the base, whichever that is, rewarded by the discriminator alone.
+        options: dict[str, object] = {"config": self.base, "reat_ranker_reward": 0}
         if system != "reat":
             options = {"config": recipe(system), "reat_base": self.base}
         if parent := SYSTEMS[system].starts_from:

@@ -21,7 +21,7 @@ SYSTEMS = {
     "reat": System("REAT", "likelihood"),
     "reat_ranker": System("REAT with the ranker reward", "likelihood"),
     "reat_equation5": System("REAT by equation 5 as printed", "likelihood"),
-    "best": System("REAT, choosing among several", chooses_for="reat"),
+    "best": System("REAT, choosing among several", chooses_for="reat_ranker"),
     "likelihood_choosing": System("Likelihood, choosing among several", chooses_for="likelihood"),
 }
 BASELINES = ("s2s", "likelihood")  # Every row is tested against these.
