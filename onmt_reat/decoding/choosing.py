@@ -34,13 +34,13 @@ class Choosing:
         return pool.features @ [self.weights[name] for name in FEATURES]
 
     def ranking(self, pool: Pool) -> np.ndarray:
-        """Best first. A reply that was cut at the length limit comes after all that ended."""
-        return np.lexsort((-self.merits(pool), ~pool.ended))
+        """Best first. A flawed reply comes after all the others."""
+        return np.lexsort((-self.merits(pool), pool.flawed))
 
     def choose(self, pool: Pool, count: int, tokenizer: Tokenizer) -> list[Hypothesis]:
         """At most `count` replies, none of which mostly repeats the words of a better one."""
         logits = torch.from_numpy(self.slope * self.merits(pool) + self.intercept)
-        confidences = logits.sigmoid().numpy() * pool.ended
+        confidences = logits.sigmoid().numpy() * ~pool.flawed
         chosen: list[Hypothesis] = []
         said: list[set[str]] = []
         for place in self.ranking(pool):

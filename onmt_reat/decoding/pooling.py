@@ -1,6 +1,7 @@
 """Writes several replies to each message, and measures each, so that one can be chosen."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,15 +23,15 @@ from onmt_reat.models.encoder import Memory
 from onmt_reat.models.generator import Generator
 from onmt_reat.models.ranker import Ranker
 
-FEATURES = ("ranker", "discriminator", "likelihood", "length")
+FEATURES = ("ranker", "discriminator", "likelihood")
 
 
 @dataclass(frozen=True)
 class PoolSettings:
     """Each is the `onmt_train` option `-reat_pool_<name>`."""
 
-    samples: int = option(8, POSITIVE_COUNT, "Samples to choose among.")
-    temperature: float = option(0.6, bounded(float, 0.01), "Of those samples.")
+    samples: int = option(5, POSITIVE_COUNT, "Samples to choose among.")
+    temperature: float = option(0.4, bounded(float, 0.01), "Of those samples.")
     beams: int = option(0, COUNT, "Beam-searched replies to choose among too.")
     candidates: bool = option(False, switch, "A retrieved reply may be chosen as it is.")
 
@@ -42,9 +43,10 @@ class Pool(NamedTuple):
     features: np.ndarray  # (replies, FEATURES)
 
     @property
-    def ended(self) -> np.ndarray:
-        """False for each reply that was cut at the length limit."""
-        return np.array([hypothesis.ids[-1] == EOS for hypothesis in self.hypotheses])
+    def flawed(self) -> np.ndarray:
+        """True for a reply that was cut, or that repeats a bigram, which the ranker rewards."""
+        replies = (hypothesis.ids for hypothesis in self.hypotheses)
+        return np.array([r[-1] != EOS or len(set(pairwise(r))) < len(r) - 1 for r in replies])
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ class Pooler:
             most = prompts.architecture.max_reply_tokens
             human = self.discriminator(context, as_judged(ids, self.tokenizer, most, device)).cpu()
         fit = ranker_scores(self.ranker, self.tokenizer, prompts.messages, rows, ids)
-        features = np.stack([fit, human, log_probs / lengths, np.log(lengths)], axis=-1)
+        features = np.stack([fit, human, log_probs / lengths], axis=-1)
         return list(map(Pool, groups, features))
 
     def _as_reply(self, ids: list[int], constraints: Constraints, limit: int) -> list[int] | None:

@@ -68,12 +68,13 @@ def test_each_feature_is_its_own_models_score(responder):
         texts = [tokenizer.decode(hypothesis.ids) for hypothesis in pool.hypotheses]
         (beams,) = responder.reply([message], plain)
         assert texts[3:] == [r.text for r in beams.replies] + [c.response for c in found]
-        fit, human, likelihood, length = torch.from_numpy(pool.features).T
+        fit, human, likelihood = torch.from_numpy(pool.features).T
+        lengths = torch.tensor([len(hypothesis.ids) for hypothesis in pool.hypotheses])
         assert human[3:5].sigmoid().tolist() == pytest.approx(
             [reply.probability for reply in beams.replies], abs=1e-4
         )
         scored = responder.answer([message] * 2, plain, texts[5:])
-        assert (likelihood * length.exp())[5:].tolist() == pytest.approx(
+        assert (likelihood * lengths)[5:].tolist() == pytest.approx(
             [answer.reference_score for answer in scored], abs=1e-3
         )
         sides = map(tokenizer.encode, ([message], texts))
@@ -109,27 +110,28 @@ def test_the_same_run_without_the_option_stops_choosing(chooser, tmp_path):
     assert "choosing" not in Checkpoint(plain).header
 
 
-def test_suggestions_differ_and_a_cut_reply_comes_last(responder):
+def test_suggestions_differ_and_a_flawed_reply_comes_last(responder):
     tokenizer = responder.folder.tokenizer
-    texts = ["cut short", "I like tea.", "i like TEA too!", "I want maps.", "?!", "?!"]
+    texts = ["cut short", "I like tea.", "i like TEA too!", "I want maps.", "?!", "?!", "so so so so"]
     ids = [found + [EOS] * (place > 0) for place, found in enumerate(tokenizer.encode(texts))]
-    features = np.outer([9, 2, 1, 0, -1, -2], np.eye(len(FEATURES))[0])
+    features = np.outer([9, 2, 1, 0, -1, -2, 8], np.eye(len(FEATURES))[0])
     pool = Pool([Hypothesis(found, 0.0) for found in ids], features)
     choosing = Choosing(PoolSettings(), dict.fromkeys(FEATURES, 1.0), np.log(3) / 2, 0.0)
     chosen = choosing.choose(pool, 5, tokenizer)
-    assert [tokenizer.decode(one.ids) for one in chosen] == [texts[n] for n in (1, 3, 4, 0)]
-    assert [one.confidence for one in chosen] == pytest.approx([0.75, 0.5, 0.366, 0], abs=1e-3)
+    assert [tokenizer.decode(one.ids) for one in chosen] == [texts[n] for n in (1, 3, 4, 0, 6)]
+    confidences = [one.confidence for one in chosen]
+    assert confidences == pytest.approx([0.75, 0.5, 0.366, 0, 0], abs=1e-3)
     assert choosing.choose(pool, 2, tokenizer) == chosen[:2]
 
 
 def test_fitting_finds_what_predicts_a_hit_and_is_calibrated():
     random = np.random.default_rng(0)
     features = random.normal(size=(3000, 4, len(FEATURES)))
-    chances = 1 / (1 + np.exp(1 - features @ [1.0, 0.5, 0.0, -0.3]))
+    chances = 1 / (1 + np.exp(1 - features @ [1.0, 0.5, -0.3]))
     pools = [Pool([Hypothesis([EOS], 0.0)] * 4, found) for found in features]
     choosing = fit(PoolSettings(), pools, (random.random(chances.shape) < chances).astype(float))
     weights = np.array(list(choosing.weights.values()))
-    assert weights / weights[0] == pytest.approx([1, 0.5, 0, 0], abs=0.06)
+    assert weights / weights[0] == pytest.approx([1, 0.5, 0], abs=0.06)
     winners = np.arange(3000), (features @ weights).argmax(1)
     confidence = 1 / (1 + np.exp(-choosing.slope * (features @ weights) - choosing.intercept))
     for third in np.array_split(np.argsort(confidence[winners]), 3):
