@@ -112,7 +112,7 @@ def test_the_same_run_without_the_option_stops_choosing(chooser, tmp_path):
 
 def test_suggestions_differ_and_a_flawed_reply_comes_last(responder):
     tokenizer = responder.folder.tokenizer
-    texts = ["cut short", "I like tea.", "i like TEA too!", "I want maps.", "?!", "?!", "so so so so"]
+    texts = ["cut short", "I like tea.", "i like TEA too!", "I want maps.", "?!", "?!", "a a a a"]
     ids = [found + [EOS] * (place > 0) for place, found in enumerate(tokenizer.encode(texts))]
     features = np.outer([9, 2, 1, 0, -1, -2, 8], np.eye(len(FEATURES))[0])
     pool = Pool([Hypothesis(found, 0.0) for found in ids], features)
