@@ -47,6 +47,8 @@ def test_two_processes_match_one_with_twice_the_batch(data, tmp_path):
     assert 2 * batch + 1 == len(toy.lines(data / "train.src"))
     common = ("-model_dtype", "fp32", "-train_steps", 6, "-reat_discriminator_steps", 4)
     common += ("-reat_round_discriminator_steps", 2, "-reat_round_generator_steps", 3)
+    # Adam turns the rounding of a near-zero gradient into a share of a whole step.
+    common += ("-learning_rate", 0.001)
     toy.train(
         data, tmp_path / "one", *common, "-batch_size", 2 * batch, "-reat_policy_batch_size", 8
     )
