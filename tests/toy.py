@@ -24,6 +24,12 @@ from onmt_reat.models.generator import Generator
 BIN = Path(sys.executable).parent
 RECIPES = Path(str(files("onmt_reat.recipes")))
 TINY = RECIPES / "tiny.yaml"
+NUMERIC = [5, 8, 11]  # The tokens of random prompts that stand for numbers.
+DESIGNS = {
+    "reat": {},
+    "edit": {"encoder_type": "edit", "decoder_type": "edit"},
+    "copying": {"copies": True},
+}
 
 THINGS = [
     "tea",
@@ -135,7 +141,8 @@ def random_prompts(rng, count, architecture):
     candidates[:slots] = [[]] * slots
     candidates[slots + 1 : 2 * slots] = [[]] * (slots - 1)
     messages[2] = []
-    return Prompts(Sequences.of(messages), Sequences.of(candidates), architecture)
+    numeric = np.isin(np.arange(size), NUMERIC)
+    return Prompts(Sequences.of(messages), Sequences.of(candidates), architecture, numeric)
 
 
 def randomised(model, spread=0.6):

@@ -5,10 +5,12 @@ import random
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import regex
 import sentencepiece
 
@@ -50,6 +52,11 @@ class Tokenizer(ABC):
     def word_starts(self, ids: Sequence[int]) -> list[bool]:
         """For display: whether each token starts a word."""
         return [True] * len(ids)
+
+    @cached_property
+    def numeric(self) -> np.ndarray:
+        """True for each token with a numeral, and for lone bytes, which could spell one."""
+        return np.array([t.startswith("<0x") or any(map(str.isnumeric, t)) for t in self.tokens])
 
     def encode(self, texts: Sequence[str]) -> Sequences:
         chunk = 20_000  # Python lists of ids are ten times the size of the arrays.

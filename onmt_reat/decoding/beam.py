@@ -1,5 +1,7 @@
 """Beam search: OpenNMT's, shown only the few tokens of each row that can win."""
 
+from operator import methodcaller
+
 import torch
 from onmt.translate import BeamSearch, GNMTGlobalScorer
 from torch import Tensor
@@ -80,7 +82,7 @@ def beam_search(
     decoder = Unrolling(generator.decoder, memory, paths=1)
     words = torch.full((messages, 1, 1), BOS, device=device)
     for step in range(max_length):
-        log_probs = output(decoder.read(words).flatten(0, 2)).float()
+        log_probs = output(decoder.read(words).map(methodcaller("flatten", 0, 2)))
         torch.log_softmax(log_probs, -1, out=log_probs)
         copies = settings.width // words.shape[1]
         constraints.apply(log_probs, search.alive_seq[::copies, 1:], step == max_length - 1)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from onmt_reat.corpus.sequences import Sequences
+from onmt_reat.corpus.sequences import PAD, Sequences
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.inputs import Context, Padded
@@ -19,6 +19,7 @@ class Prompts:
     messages: Sequences
     candidates: Sequences  # N for each message; an empty sequence is an empty slot.
     architecture: Architecture
+    numeric: np.ndarray  # (vocabulary,) True for tokens that may be part of a number
 
     @classmethod
     def of(
@@ -34,7 +35,7 @@ class Prompts:
             if architecture.edits_a_prototype and found:
                 texts = [found[0].response, found[0].matched_message]
             slots += (texts + [""] * count)[:count]
-        return cls(messages, tokenizer.encode(slots), architecture)
+        return cls(messages, tokenizer.encode(slots), architecture, tokenizer.numeric)
 
     def __len__(self) -> int:
         return len(self.messages)
@@ -46,10 +47,12 @@ class Prompts:
 
     def context(self, rows: np.ndarray, device: torch.device) -> Context:
         count, limit = self.architecture.slot_count, self.architecture.max_source_tokens
-        return Context(
-            Padded.of(self.messages, rows[:, None], limit, device),
-            Padded.of(self.candidates, rows[:, None] * count + np.arange(count), limit, device),
-        )
+        ids, lengths = self.candidates.padded(rows[:, None] * count + np.arange(count), limit)
+        # A number in a candidate is someone else's date, price or booking.
+        arrays = (ids, lengths, np.where(self.numeric[ids], PAD, ids))
+        *candidates, quotable = (torch.from_numpy(array).to(device) for array in arrays)
+        message = Padded.of(self.messages, rows[:, None], limit, device)
+        return Context(message, Padded(*candidates), quotable)
 
     @cached_property
     def widths(self) -> np.ndarray:

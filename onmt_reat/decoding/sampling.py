@@ -1,5 +1,7 @@
 """Random sampling, for users and for adversarial training."""
 
+from operator import itemgetter
+
 import torch
 from onmt.translate.greedy_search import sample_topk, sample_topp
 from torch import Tensor
@@ -42,9 +44,9 @@ def sample(
     unfinished = torch.ones_like(rows, dtype=torch.bool)
 
     for step in range(max_length):
-        states = decoder.read(written[rows, step].unsqueeze(-1)).squeeze(2)[unfinished]
+        steps = decoder.read(written[rows, step].unsqueeze(-1))
         live = rows[unfinished]
-        logits = output(states).float()
+        logits = output(steps.map(itemgetter((*unfinished.nonzero(as_tuple=True), 0))))
         if constraints is not None:
             constraints.apply(logits, written[live, 1 : step + 1], step == max_length - 1)
         tokens, log_probs = _draw(logits, uniforms[live, step], temperature, top_k, top_p)

@@ -17,6 +17,7 @@ class Architecture:
     max_reply_tokens: int = 50
     encoder_type: str = "reat"
     decoder_type: str = "reat"
+    copies: bool = False
 
     @property
     def edits_a_prototype(self) -> bool:

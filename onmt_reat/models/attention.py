@@ -21,6 +21,13 @@ class Attended(NamedTuple):
     beta: Tensor  # (B, N, P)
 
 
+class Weights(NamedTuple):
+    """Attention over several steps."""
+
+    alpha: Tensor  # (B, N, P, steps, T)
+    beta: Tensor  # (B, N, P, steps)
+
+
 class Attention(nn.Module):
     """The weights of q(s, h) = v . tanh(W s + U h + b)."""
 

@@ -1,14 +1,18 @@
 """The generator's decoder (equation 16)."""
 
+import math
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 from onmt.decoders import DecoderBase
 from torch import Tensor, nn
 
 from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.attention import Attended, Attender, Attention
+from onmt_reat.models.attention import Attended, Attender, Attention, Weights
+from onmt_reat.models.copying import Copier, Copies
 from onmt_reat.models.dense import Dense
 from onmt_reat.models.embedder import Embedder
 from onmt_reat.models.encoder import Memory
@@ -16,6 +20,22 @@ from onmt_reat.models.inputs import Padded
 from onmt_reat.models.recurrent import tanh
 
 _STEPS_WORTH_A_COPY = 3
+
+
+class Steps(NamedTuple):
+    """What the decoder has to say after each of some words."""
+
+    states: Tensor  # (..., H)
+    copies: Copies | None = None
+
+    @classmethod
+    def combined(cls, parts: list["Steps"], combine: Callable[[list[Tensor]], Tensor]) -> "Steps":
+        copies = zip(*(part.copies for part in parts if part.copies), strict=True)
+        fields = [combine(list(tensors)) for tensors in copies]
+        return cls(combine([part.states for part in parts]), Copies(*fields) if fields else None)
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Steps":
+        return Steps(change(self.states), self.copies and Copies(*map(change, self.copies)))
 
 
 class Decoder(DecoderBase):
@@ -28,6 +48,7 @@ class Decoder(DecoderBase):
         sources: list[str],
         sums_contexts: bool = False,
         edit_size: int = 0,
+        copies: bool = False,
     ) -> None:
         super().__init__(attentional=True)
         self.embeddings = embeddings
@@ -37,14 +58,17 @@ class Decoder(DecoderBase):
         self.word_gates = Dense(embeddings.weight.shape[1] + edit_size, 4 * size)
         contexts = 1 if sums_contexts else len(sources)
         self.state_gates = Dense((contexts + 1) * size, 4 * size, bias=False)
+        self.copy_gate = Dense((contexts + 1) * size, len(sources)) if copies else None
+        if self.copy_gate:  # At the start, copying is about as likely as writing.
+            nn.init.constant_(self.copy_gate.bias, math.log(len(embeddings.weight)))
 
     @classmethod
     def from_opt(cls, opt: Architecture, embeddings: Embedder) -> "Decoder":
         sources = ["candidates", "message"] if opt.generator_candidates else ["message"]
-        return cls(embeddings, opt.hidden_size, sources)
+        return cls(embeddings, opt.hidden_size, sources, copies=opt.copies)
 
-    def forward(self, memory: Memory, previous_words: Padded) -> Tensor:
-        """The states `(B, P, T, H)` that follow known words. Those of padding mean nothing."""
+    def forward(self, memory: Memory, previous_words: Padded) -> Steps:
+        """The steps `(B, P, T, _)` that follow known words. Those of padding mean nothing."""
         messages, paths, width = previous_words.ids.shape
         unrolling = Unrolling(self, memory, paths)
         longest = previous_words.lengths.amax(1)
@@ -54,11 +78,13 @@ class Decoder(DecoderBase):
                 goes_on = longest[busy] > start
                 unrolling.keep(goes_on)
                 busy = busy[goes_on]
-            states = unrolling.read(previous_words.ids[busy, :, start:end])
-            if start:
-                states = states.new_zeros(messages, *states.shape[1:]).index_copy(0, busy, states)
-            spans.append(states)
-        return torch.cat(spans, dim=2)
+            steps = unrolling.read(previous_words.ids[busy, :, start:end])
+            spans.append(steps.map(partial(_spread, busy, messages)) if start else steps)
+        return Steps.combined(spans, partial(torch.cat, dim=2))
+
+
+def _spread(rows: Tensor, size: int, values: Tensor) -> Tensor:
+    return values.new_zeros(size, *values.shape[1:]).index_copy(0, rows, values)
 
 
 def _steps_to_drop_finished(lengths: Tensor) -> list[int]:
@@ -70,6 +96,18 @@ def _steps_to_drop_finished(lengths: Tensor) -> list[int]:
         if 0 < step <= steps[0] - _STEPS_WORTH_A_COPY:
             steps.insert(0, step)
     return steps[:-1]
+
+
+class _Look(NamedTuple):
+    sight: Tensor  # (B, P, _) the contexts, then the state
+    attended: list[Attended]  # One for each source.
+
+
+def _stacked(looks: list[_Look]) -> list[Weights]:
+    return [
+        Weights(torch.stack([s.alpha for s in steps], 3), torch.stack([s.beta for s in steps], 3))
+        for steps in zip(*(look.attended for look in looks), strict=True)
+    ]
 
 
 class Unrolling:
@@ -85,43 +123,59 @@ class Unrolling:
             for name, attention in decoder.attention.items()
         ]
         self._sources = list(decoder.attention)
-        self._trace: list[list[Attended]] | None = [] if traced else None
+        self._trace: list[_Look] | None = [] if traced else None
         self._sums_contexts = decoder.sums_contexts
         self._edit = memory.edit
         self._state = memory.summary.unsqueeze(1).repeat(1, paths, 1)
         # The cell is a running sum, which bf16 would round away.
         self._cell = torch.zeros_like(self._state, dtype=torch.promote_types(dtype, torch.float32))
+        self._copier = None
+        self._ahead: Tensor | None = None  # The next step's sight, if it has been computed.
+        if decoder.copy_gate:
+            texts = [memory.quotable[name] for name in self._sources]
+            self._copier = Copier(decoder.copy_gate, texts, dtype)
 
-    def read(self, words: Tensor) -> Tensor:
-        """Advance over `words` `(B, P, T)`, and return the states `(B, P, T, H)`."""
+    def read(self, words: Tensor) -> Steps:
+        """Advance over `words` `(B, P, T)`."""
         inputs = self._embeddings(words.permute(2, 0, 1))
         if self._edit is not None:
             inputs = torch.cat([inputs, self._edit.unsqueeze(1).expand_as(inputs)], dim=-1)
-        word_gates = self._word_gates(inputs)
-        return torch.stack([self._step(gates) for gates in word_gates.unbind()], dim=2)
-
-    def _step(self, word_gates: Tensor) -> Tensor:
-        attended = [attend(self._state) for attend in self._attenders]
+        states, looks = [], []
+        for word_gates in self._word_gates(inputs).unbind():
+            if self._ahead is None:
+                look = self._look()
+            states.append(
+                self._step(word_gates, look.sight if self._ahead is None else self._ahead)
+            )
+            if self._copier:
+                # Copying must know the latest word, so it takes the next step's attention early.
+                look = self._look()
+                self._ahead = look.sight
+            looks.append(look)
         if self._trace is not None:
-            self._trace.append(attended)
+            self._trace += looks
+        if not self._copier:
+            return Steps(torch.stack(states, dim=2))
+        sights = torch.stack([look.sight for look in looks], dim=2)
+        return Steps(torch.stack(states, dim=2), self._copier(sights, _stacked(looks)))
+
+    def _look(self) -> _Look:
+        attended = [attend(self._state) for attend in self._attenders]
         contexts = [found.context for found in attended]
         if self._sums_contexts:
             contexts = [torch.stack(contexts).sum(0)]
-        gates = word_gates + self._state_gates(torch.cat([*contexts, self._state], dim=-1))
+        return _Look(torch.cat([*contexts, self._state], dim=-1), attended)
+
+    def _step(self, word_gates: Tensor, sight: Tensor) -> Tensor:
+        gates = word_gates + self._state_gates(sight)
         enter, forget, new, leave = gates.to(self._cell.dtype).chunk(4, dim=-1)
         self._cell = torch.addcmul(forget.sigmoid() * self._cell, enter.sigmoid(), tanh(new))
         self._state = (leave.sigmoid() * tanh(self._cell)).to(gates.dtype)
         return self._state
 
-    def attention_weights(self) -> dict[str, tuple[Tensor, Tensor]]:
-        """Each source's alpha `(B, N, P, steps, T)` and beta `(B, N, P, steps)`, if `traced`."""
-        return {
-            name: (
-                torch.stack([s.alpha for s in steps], 3),
-                torch.stack([s.beta for s in steps], 3),
-            )
-            for name, steps in zip(self._sources, zip(*self._trace or (), strict=True), strict=True)
-        }
+    def attention_weights(self) -> dict[str, Weights]:
+        """Of each source, if `traced`."""
+        return dict(zip(self._sources, _stacked(self._trace or []), strict=True))
 
     def keep(self, messages: Tensor) -> None:
         """Go on with all the paths of the messages where `messages` `(B,)` is True."""
@@ -131,12 +185,16 @@ class Unrolling:
     def follow(self, rows: Tensor) -> None:
         """Go on from `rows` `(messages left, paths)`, which count through the present `B * P`."""
         messages, paths, _ = self._state.shape
-        self._state, self._cell = (
-            tensor.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
-            for tensor in (self._state, self._cell)
-        )
+
+        def followed(tensor: Tensor) -> Tensor:
+            return tensor.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+        self._state, self._cell = followed(self._state), followed(self._cell)
+        self._ahead = None if self._ahead is None else followed(self._ahead)
         if len(rows) < messages:
             kept = rows[:, 0] // paths
             self._edit = None if self._edit is None else self._edit[kept]
             for attender in self._attenders:
                 attender.keep(kept)
+            if self._copier:
+                self._copier.keep(kept)

@@ -1,5 +1,6 @@
 """The generator's encoder: one BiLSTM for the message, and one for the candidates."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
@@ -19,6 +20,7 @@ class Memory(NamedTuple):
     sources: dict[str, Encoded]  # What it attends over.
     summary: Tensor  # (B, H) its first state
     edit: Tensor | None = None  # (B, E) an input to each of its steps, in the Edit baseline
+    quotable: Mapping[str, Tensor] = {}  # (B, N, T) the tokens that it may copy from a source
 
 
 def encode(rnn: nn.Module, embeddings: Embedder, sentences: Padded) -> Encoded:
@@ -49,4 +51,5 @@ class Encoder(EncoderBase):
         sources = {"message": encode(self.message, self.embeddings, context.message)}
         if self.candidates:
             sources["candidates"] = encode(self.candidates, self.embeddings, context.candidates)
-        return Memory(sources, final_states(sources["message"]))
+        quotable = {"message": context.message.ids, "candidates": context.quotable}
+        return Memory(sources, final_states(sources["message"]), quotable=quotable)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from onmt_reat.corpus.sequences import BOS
 from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.decoder import Steps
 from onmt_reat.models.dense import Dense
 from onmt_reat.models.dropout import Dropout
 from onmt_reat.models.embedder import Embedder
@@ -46,20 +47,29 @@ class Generator(NMTModel):
         """log G(y | x, {c}), `(B, P)`, of `replies` `(B, P, T)`, which include any end token."""
         previous_words = nn.functional.pad(replies.ids[..., :-1], (1, 0), value=BOS)
         real = replies.mask.flatten().nonzero().squeeze(1)
-        states = self.decoder(memory, Padded(previous_words, replies.lengths))
-        states = states.flatten(0, 2).index_select(0, real)
+        steps = self.decoder(memory, Padded(previous_words, replies.lengths))
+        steps = steps.map(lambda padded: padded.flatten(0, 2).index_select(0, real))
         targets = replies.ids.flatten()[real]
         if self._int8_output is None:
-            by_token = target_log_probs(self.output, self.dropout(states), targets, temperature)
+            states = self.dropout(steps.states)
+            by_token = target_log_probs(self.output, states, steps.copies, targets, temperature)
         else:
-            logits = self._int8_output(states) / temperature
+            logits = self.output_layer(steps.states.dtype)(steps) / temperature
             by_token = -nn.functional.cross_entropy(logits, targets, reduction="none")
         padded = by_token.new_zeros(replies.ids.numel()).index_copy(0, real, by_token)
         return padded.view(replies.ids.shape).sum(-1)
 
-    def output_layer(self, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
-        """From decoder states to logits, ready to be used at each step of a search."""
-        return self._int8_output or self.output.projection(dtype)
+    def output_layer(self, dtype: torch.dtype) -> Callable[[Steps], Tensor]:
+        """From steps `(rows, _)` to fp32 logits, ready to be used throughout a search."""
+        project = self._int8_output or self.output.projection(dtype)
+
+        def logits(steps: Steps) -> Tensor:
+            found = project(steps.states).float()
+            if steps.copies:
+                steps.copies.add_to(found)
+            return found
+
+        return logits
 
     def freeze(self, precision: torch.dtype, int8_output: bool = False) -> None:
         """Make the model inference-only, on its current device."""

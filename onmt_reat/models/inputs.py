@@ -34,6 +34,7 @@ class Context(NamedTuple):
 
     message: Padded  # (B, 1, T)
     candidates: Padded  # (B, N, T); an empty slot has length 0
+    quotable: Tensor  # (B, N, T) the candidates' ids, with padding in place of their numbers
 
 
 def length_mask(lengths: Tensor, width: int) -> Tensor:

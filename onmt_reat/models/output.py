@@ -5,13 +5,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from onmt_reat.models.copying import Copies
 from onmt_reat.models.dense import Dense, product, weight_gradient
 
 
-def target_log_probs(layer: Dense, states: Tensor, targets: Tensor, temperature: float) -> Tensor:
-    """log softmax(layer(states) / temperature) at `targets`, for states `(tokens, H)`."""
+def target_log_probs(
+    layer: Dense, states: Tensor, copies: Copies | None, targets: Tensor, temperature: float
+) -> Tensor:
+    """log softmax(logits / temperature) at `targets`, for states `(tokens, H)`."""
     return _TargetLogProbs.apply(
-        states / temperature, layer.weight, layer.bias / temperature, targets
+        states, layer.weight, layer.bias, targets, temperature, *(copies or (None, None))
     )
 
 
@@ -19,24 +22,47 @@ class _TargetLogProbs(torch.autograd.Function):
     """Keeps one `(tokens, vocabulary)` matrix, and turns it into the gradient in place."""
 
     @staticmethod
-    def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+    def forward(
+        ctx: Any,
+        states: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        targets: Tensor,
+        temperature: float,
+        copy_tokens: Tensor | None,
+        copy_logits: Tensor,
+    ) -> Tensor:
         exact = weight.dtype
         weight = weight.to(states.dtype)
-        logits = product(states, weight, bias.to(states.dtype))
-        probabilities = torch.softmax(logits, -1, out=logits)
+        if copy_tokens is None:
+            logits = product(states / temperature, weight, (bias / temperature).to(states.dtype))
+        else:
+            logits = product(states, weight, bias.to(states.dtype))
+            copied = Copies(copy_tokens, copy_logits).add_to(logits)
+            if temperature != 1:
+                logits /= temperature
+        errors = torch.softmax(logits, -1, out=logits)
         targets = targets.unsqueeze(1)
-        chosen = probabilities.gather(1, targets)
-        ctx.save_for_backward(states, weight, probabilities.scatter_(1, targets, chosen - 1))
+        chosen = errors.gather(1, targets)
+        errors.scatter_(1, targets, chosen - 1)
+        copy_errors = None
+        if copy_tokens is not None:
+            both = errors.gather(1, copy_tokens)
+            copy_errors = both * copied
+            errors.scatter_(1, copy_tokens, (both - copy_errors).to(errors.dtype))
+        ctx.temperature = temperature
+        ctx.save_for_backward(states, weight, errors, copy_errors)
         return chosen.squeeze(1).to(exact).clamp_min(torch.finfo(exact).tiny).log()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        states, weight, errors = ctx.saved_tensors
+        states, weight, errors, copy_errors = ctx.saved_tensors
         # Each token's factor goes on the small matrices, never on `errors`.
-        factor = -gradient.to(states.dtype).unsqueeze(1)
+        factor = (gradient / -ctx.temperature).to(states.dtype).unsqueeze(1)
         return (
             product(errors, weight.T) * factor,
             weight_gradient(errors, states * factor),
             (factor.T @ errors).squeeze(0),
-            None,
+            *(None, None, None),
+            None if copy_errors is None else copy_errors * factor,
         )

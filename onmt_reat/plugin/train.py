@@ -95,6 +95,8 @@ def _check(opt: Namespace) -> None:
         raise ReatError("-encoder_type and -decoder_type must be the same")
     if opt.encoder_type != "reat" and not opt.reat_generator_candidates:
         raise ReatError(f"-reat_generator_candidates false does not apply to {opt.encoder_type}")
+    if opt.encoder_type != "reat" and opt.reat_copy:
+        raise ReatError(f"-reat_copy does not apply to {opt.encoder_type}")
     if opt.encoder_type == "edit" and (opt.reat_discriminator_steps or opt.reat_adversarial_rounds):
         raise ReatError("edit needs -reat_discriminator_steps 0 and -reat_adversarial_rounds 0")
     if opt.reat_pool_candidates and not opt.reat_generator_candidates:

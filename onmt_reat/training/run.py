@@ -132,6 +132,7 @@ def _new_state(
         max_reply_tokens=opt.tgt_seq_length_trunc,
         encoder_type=opt.encoder_type,
         decoder_type=opt.decoder_type,
+        copies=settings.copy,
     )
     vectors = resized(folder.embeddings(), opt.word_vec_size)
     torch.manual_seed(opt.seed)

@@ -6,7 +6,7 @@ from typing import Any
 from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE, bounded, option, switch
 
 _ALWAYS_DECISIVE = (
-    *("generator_candidates", "discriminator_candidates"),
+    *("generator_candidates", "discriminator_candidates", "copy"),
     *("discriminator_steps", "adversarial_rounds", "valid_messages"),
 )
 
@@ -17,6 +17,7 @@ class ReatSettings:
 
     generator_candidates: bool = option(True, switch, "The generator reads the candidates.")
     discriminator_candidates: bool = option(True, switch, "The discriminator reads them.")
+    copy: bool = option(False, switch, "The generator may copy tokens from what it reads.")
 
     discriminator_steps: int = option(1000, COUNT, "Batches of discriminator pre-training.")
     adversarial_rounds: int = option(100, COUNT, "Rounds of adversarial training.")

@@ -35,10 +35,9 @@ class Numbers:
         return len(self.tokens)
 
 
-@pytest.fixture(params=["reat", "edit"])
+@pytest.fixture(params=toy.DESIGNS)
 def setup(request):
-    kind = request.param
-    generator, rng = toy.random_generator(3, encoder_type=kind, decoder_type=kind)
+    generator, rng = toy.random_generator(3, **toy.DESIGNS[request.param])
     with torch.no_grad():
         generator.output.weight *= 4
         generator.output.bias[EOS] += 1
@@ -55,8 +54,9 @@ def next_log_probs(setup, row, prefixes):
     """By reading each whole prefix again, as in training."""
     memory = setup.generator.encoder(setup.prompts.context(np.array([row]), CPU))
     lengths = torch.full((1, len(prefixes)), prefixes.shape[1])
-    states = setup.generator.decoder(memory, Padded(prefixes[None], lengths))
-    return setup.generator.output(states[0, :, -1]).log_softmax(-1)
+    steps = setup.generator.decoder(memory, Padded(prefixes[None], lengths))
+    last = steps.map(lambda tensor: tensor[0, :, -1])
+    return setup.generator.output_layer(torch.float32)(last).log_softmax(-1)
 
 
 def stock_beam_search(setup, row, s):

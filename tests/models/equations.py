@@ -62,36 +62,53 @@ def weighted(weights, items, like):
     return sum((a * h for a, h in zip(weights, items, strict=True)), torch.zeros_like(like))
 
 
-def generator(w, message, candidates, response, temperature=1.0):
+def generator(w, message, candidates, response, temperature=1.0, numeric=()):
     h_x, final = bilstm(w, "encoder.message", message)
     h_c = [bilstm(w, "encoder.candidates", candidate)[0] for candidate in candidates or []]
+
+    def candidate_weights(s):
+        name = "decoder.attention.candidates"
+        alphas = [attention_weights(w, name, s, h) for h in h_c]  # (12)
+        a = [weighted(alpha, h, s) for alpha, h in zip(alphas, h_c, strict=True)]  # (13)
+        beta = attention_weights(w, name, s, a)  # (14)
+        return [b * one for b, alpha in zip(beta, alphas, strict=True) for one in alpha]
 
     def contexts(s):
         a_x = attend(w, "decoder.attention.message", s, h_x, s)
         if candidates is None:
             return [a_x]
-        name = "decoder.attention.candidates"
-        alphas = [attention_weights(w, name, s, h) for h in h_c]  # (12)
-        a = [weighted(alpha, h, s) for alpha, h in zip(alphas, h_c, strict=True)]  # (13)
-        beta = attention_weights(w, name, s, a)  # (14)
-        products = [b * one for b, alpha in zip(beta, alphas, strict=True) for one in alpha]
-        return [weighted(products, [one for h in h_c for one in h], s), a_x]  # (15)
+        return [weighted(candidate_weights(s), [one for h in h_c for one in h], s), a_x]  # (15)
 
-    return decode(w, final, response, contexts, temperature)
+    def with_copies(s, logits):
+        sight = torch.cat([*contexts(s), s])
+        z = w["decoder.copy_gate.weight"] @ sight + w["decoder.copy_gate.bias"]
+        weights, one_hot = logits.exp(), torch.eye(len(logits), dtype=torch.float64)
+        alphas = attention_weights(w, "decoder.attention.message", s, h_x)
+        for word, alpha in zip(message, alphas, strict=True):
+            weights = weights + z[-1].exp() * alpha * one_hot[word]
+        words = [word for candidate in candidates or [] for word in candidate]
+        for word, weight in zip(words, candidate_weights(s), strict=True):
+            weights = weights + z[0].exp() * weight * one_hot[word] * (word not in numeric)
+        return weights.log()
+
+    copies = "decoder.copy_gate.bias" in w
+    return decode(w, final, response, contexts, temperature, with_copies if copies else None)
 
 
 def attend(w, name, s, items, like):
     return weighted(attention_weights(w, name, s, items), items, like)
 
 
-def decode(w, s, response, other_inputs, temperature=1.0):
+def decode(w, s, response, other_inputs, temperature=1.0, with_copies=None):
     """log G(response) of a decoder whose input is the word, then `other_inputs(s)`."""
     matrix = torch.cat([w["decoder.word_gates.weight"], w["decoder.state_gates.weight"]], 1)
     cell, total = torch.zeros_like(s), 0
     for previous, word in zip([BOS, *response], response, strict=False):
         inputs = torch.cat([w["encoder.embeddings.weight"][previous], *other_inputs(s), s])
         s, cell = lstm_unit(matrix @ inputs + w["decoder.word_gates.bias"], cell)  # (16)
-        total += ((w["output.weight"] @ s + w["output.bias"]) / temperature).log_softmax(0)[word]
+        logits = w["output.weight"] @ s + w["output.bias"]
+        logits = with_copies(s, logits) if with_copies else logits
+        total += (logits / temperature).log_softmax(0)[word]
     return total
 
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -43,14 +45,17 @@ def compare(model, compute, equation, prompts, replies, reads_candidates, dtype)
 @pytest.mark.parametrize(
     ("reads", "slots", "temperature"), [(True, 2, 1.0), (True, 3, 0.6), (True, 1, 1), (False, 2, 1)]
 )
-def test_generator_is_equations_11_to_16(reads, slots, temperature, dtype):
-    generator, rng = toy.random_generator(slots, generator_candidates=reads, candidate_count=slots)
+@pytest.mark.parametrize("copies", [False, True])
+def test_generator_is_equations_11_to_16(reads, slots, temperature, dtype, copies):
+    generator, rng = toy.random_generator(
+        slots, generator_candidates=reads, candidate_count=slots, copies=copies
+    )
     prompts = toy.random_prompts(rng, MESSAGES, generator.architecture)
     replies = [toy.random_sentences(rng, PATHS, 20, shortest=1) for _ in range(MESSAGES)]
     compare(
         generator,
         lambda context, y: generator.log_probs(generator.encoder(context), y, temperature),
-        lambda *arguments: equations.generator(*arguments, temperature),
+        lambda *arguments: equations.generator(*arguments, temperature, toy.NUMERIC),
         prompts,
         replies,
         reads,
@@ -87,14 +92,16 @@ def test_baselines_are_their_definitions(kind):
     compare(generator, generator, getattr(equations, kind), prompts, replies, True, torch.float64)
 
 
-@pytest.mark.parametrize("kind", ["reat", "edit"])
+@pytest.mark.parametrize("kind", toy.DESIGNS)
 def test_dropping_finished_messages_changes_nothing(kind):
-    generator, rng = toy.random_generator(2, 12, encoder_type=kind, decoder_type=kind)
+    generator, rng = toy.random_generator(2, 12, **toy.DESIGNS[kind])
     prompts = toy.random_prompts(rng, MESSAGES, generator.architecture)
     longest = [9, 1, 17, 5, 13]
     assert decoder._steps_to_drop_finished(torch.tensor(longest)) == [5, 9, 13]
     replies = [[rng.integers(4, 12, n).tolist() for n in (1, most)] for most in longest]
-    equation = equations.edit if kind == "edit" else lambda *given: equations.generator(*given, 1)
+    equation = (
+        equations.edit if kind == "edit" else partial(equations.generator, numeric=toy.NUMERIC)
+    )
     compare(generator, generator, equation, prompts, replies, True, torch.float64)
 
 
@@ -111,9 +118,10 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(share):
     assert torch.equal(layer.eval()(ones), ones)
 
 
-def test_bf16_stays_near_fp32_in_values_and_gradients(monkeypatch):
+@pytest.mark.parametrize("copies", [False, True])
+def test_bf16_stays_near_fp32_in_values_and_gradients(monkeypatch, copies):
     monkeypatch.setattr(dense, "_BLOCK", 7)
-    generator, rng = toy.random_generator(0)
+    generator, rng = toy.random_generator(0, copies=copies)
     context = toy.random_prompts(rng, 16, generator.architecture).context(np.arange(16), CPU)
     replies = pad_replies([toy.random_sentences(rng, 1, 20, 1) for _ in range(16)], 99, CPU)
     results = []
@@ -130,8 +138,9 @@ def test_bf16_stays_near_fp32_in_values_and_gradients(monkeypatch):
 
 
 @pytest.mark.skipif(not cpu_has("avx512_vnni"), reason="needs VNNI")
-def test_int8_stays_near_fp32():
-    generator, rng = toy.random_generator(0)
+@pytest.mark.parametrize("copies", [False, True])
+def test_int8_stays_near_fp32(copies):
+    generator, rng = toy.random_generator(0, copies=copies)
     context = toy.random_prompts(rng, 16, generator.architecture).context(np.arange(16), CPU)
     replies = pad_replies([toy.random_sentences(rng, 1, 20, 1) for _ in range(16)], 99, CPU)
     exact = generator(context, replies).detach()
