@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -16,11 +17,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     responder, settings = answering.load(arguments)
     sources = ["There is no reply yet."]
+    history: deque[str] = deque(maxlen=responder.folder.context)
     for line in _typed_lines():
         if line.strip() == "/quit":
             return
+        if line.strip() == "/new":
+            history.clear()
+            continue
         if line.strip() != "/candidates":
-            (answer,) = responder.reply([line], settings, explained=False)
+            (answer,) = responder.reply([[*history, line]], settings, explained=False)
+            history += filter(None, (answer.message, answer.text))
             print(*(reply.text for reply in answer.replies), sep="\n", flush=True)
             if not answer.replies:
                 print("  (no reply is confident enough)", file=sys.stderr)
@@ -40,7 +46,8 @@ def _typed_lines() -> Iterator[str]:
         return
     with suppress(ImportError):
         import readline  # noqa: F401 (gives input() line editing and a history)
-    print("Type a message. /candidates shows what the last reply drew on, and /quit leaves.")
+    print("Type a message. /candidates shows what the last reply drew on.")
+    print("/new starts another conversation, and /quit leaves.")
     with suppress(EOFError, KeyboardInterrupt):
         while True:
             yield input("> ")

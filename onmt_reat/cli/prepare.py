@@ -27,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--vocab-size", type=POSITIVE_COUNT, metavar="N", help="default: 8000 pieces, 30000 words")
     for name, kind, meaning in (
         ("--min-response-words", COUNT, "drop shorter responses"),
+        ("--context", COUNT, "earlier turns to read with each message"),
         ("--embedding-size", POSITIVE_COUNT, "size of the Word2Vec vectors"),
         ("--documents", POSITIVE_COUNT, "the paper's K: documents to re-rank"),
         ("--candidates", POSITIVE_COUNT, "the paper's N: candidates to keep"),

@@ -42,4 +42,5 @@ def run(arguments: Namespace) -> None:
         thread.submit(responder.warm_up, settings).result()
         name = arguments.model.resolve().name.removesuffix(".safetensors")
         batcher = Batcher(responder, arguments.queue, thread)
-        serve(Service(name, batcher, settings, arguments.show_matched_messages), listener, api_key)
+        shows, context = arguments.show_matched_messages, responder.folder.context
+        serve(Service(name, batcher, settings, shows, context), listener, api_key)

@@ -2,9 +2,11 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from onmt_reat.corpus.conversations import Conversation, Pair
+from onmt_reat.corpus.history import chained, last_turn, with_history
 from onmt_reat.corpus.masking import Masker
 from onmt_reat.corpus.reading import Source
 from onmt_reat.corpus.text import words
@@ -15,20 +17,20 @@ log = logging.getLogger(__name__)
 SHOWN_PAIRS = 3
 
 
-def read_clean(sources: Sequence[Source], masker: Masker, min_words: int) -> list[Conversation]:
-    """The usable pairs of all the files. Prints what was understood of each."""
-    return [found for source in sources for found in _read_one(source, masker, min_words)]
+def read_clean(sources: Sequence[Source], settings: Mapping[str, Any]) -> list[Conversation]:
+    """The usable pairs of all the files, by `prepare`'s settings. Prints what was understood."""
+    return [found for source in sources for found in _read_one(source, settings)]
 
 
-def _read_one(source: Source, masker: Masker, min_words: int) -> list[Conversation]:
-    masker.counts.clear()
-    conversations = source.read()
+def _read_one(source: Source, settings: Mapping[str, Any]) -> list[Conversation]:
+    masker, context = Masker.of(settings), settings["context"]
+    conversations = chained(source.read()) if context else source.read()
     dropped: Counter[str] = Counter()
     for conversation in conversations:
-        kept = []
-        for pair in conversation:
-            pair = Pair(*map(masker, pair))
-            if reason := _reason_to_drop(pair, min_words):
+        kept, masked = [], [Pair(*map(masker, pair)) for pair in conversation]
+        # History comes first: "Yes, please" is too short to learn, but it was said.
+        for pair in with_history(masked, context) if context else masked:
+            if reason := _reason_to_drop(pair, settings["min_response_words"]):
                 dropped[reason] += 1
             else:
                 kept.append(pair)
@@ -46,7 +48,7 @@ def _read_one(source: Source, masker: Masker, min_words: int) -> list[Conversati
             log.info(f"  {title}: {_listed(counts)}")
     for place in sorted({len(conversations) * n // SHOWN_PAIRS for n in range(SHOWN_PAIRS)}):
         message, response = conversations[place][0]
-        log.info(f"  sample: {message[:70]}  ->  {response[:70]}")
+        log.info(f"  sample: {last_turn(message)[:70]}  ->  {response[:70]}")
     return conversations
 
 

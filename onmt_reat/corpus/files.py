@@ -97,10 +97,12 @@ def typed_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
             yield line.replace("\r", " ")
 
 
-def read_lines(path: Path, encoding: str | None = None) -> list[str]:
-    """Every line, normalised, blank ones included."""
+def read_lines(
+    path: Path, encoding: str | None = None, clean: Callable[[str], str] = normalise
+) -> list[str]:
+    """Every line, blank ones included."""
     check_unpacked_size(path)
-    return [normalise(line) for line in typed_lines(path, encoding)]
+    return [clean(line) for line in typed_lines(path, encoding)]
 
 
 def align(files: Sequence[tuple[Path, list[str]]]) -> None:

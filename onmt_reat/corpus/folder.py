@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.history import SEPARATOR, Message, recent_turns, turns_in_line
 from onmt_reat.corpus.masking import Masker
 from onmt_reat.corpus.splitting import SPLITS
 from onmt_reat.corpus.tokenised import TokenisedPairs
@@ -48,11 +49,18 @@ class PreparedFolder:
                 f"{path} is not a prepared folder: make one with `reat prepare`, "
                 "or name one with -reat_data"
             )
-        return cls(path, MANIFEST.loads(manifest.read_bytes(), manifest))
+        stored = MANIFEST.loads(manifest.read_bytes(), manifest)
+        stored["settings"].setdefault("context", 0)  # Format 1 had none.
+        return cls(path, stored)
 
     @property
     def settings(self) -> dict[str, Any]:
         return self.manifest["settings"]
+
+    @property
+    def context(self) -> int:
+        """How many earlier turns a message comes with, at most."""
+        return self.settings["context"]
 
     @property
     def identity(self) -> str:
@@ -99,6 +107,15 @@ class PreparedFolder:
     @cached_property
     def masker(self) -> Masker:
         return Masker.of(self.settings)
+
+    def stored_form(self, message: Message) -> str:
+        """Normalised and masked, with as many earlier turns as were prepared."""
+        turns = recent_turns(message, self.context)
+        return SEPARATOR.join(filter(None, map(self.masker.clean, turns)))
+
+    def stored_line(self, line: str) -> str:
+        """The same for a line of a file."""
+        return self.stored_form(turns_in_line(line, self.context))
 
     def messages(self, split: str) -> list[str]:
         """The distinct messages."""

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import regex
@@ -32,7 +32,7 @@ class Masker:
         self._kept = {self._identify(normalise(contact)) for contact in keep}
 
     @classmethod
-    def of(cls, settings: dict[str, Any]) -> "Masker":
+    def of(cls, settings: Mapping[str, Any]) -> "Masker":
         return cls(settings["mask"], settings["phone_regions"], settings["keep_contacts"])
 
     def clean(self, text: str) -> str:

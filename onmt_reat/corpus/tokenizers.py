@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import ClassVar
 
@@ -14,6 +14,7 @@ import numpy as np
 import regex
 import sentencepiece
 
+from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.corpus.sequences import BOS, EOS, PAD, UNK, Sequences
 from onmt_reat.corpus.text import normalise, words
 from onmt_reat.errors import ReatError
@@ -61,9 +62,17 @@ class Tokenizer(ABC):
     def encode(self, texts: Sequence[str]) -> Sequences:
         chunk = 20_000  # Python lists of ids are ten times the size of the arrays.
         return Sequences.joined(
-            Sequences.of(self._encode(list(texts[start : start + chunk])))
+            Sequences.of(self._encode_turns(list(texts[start : start + chunk])))
             for start in range(0, len(texts), chunk)
         )
+
+    def _encode_turns(self, texts: list[str]) -> list[list[int]]:
+        """Newest first, so that a length limit cuts the oldest. The start token parts them."""
+        if not any(SEPARATOR in text for text in texts):
+            return self._encode(texts)
+        turns = [text.split(SEPARATOR)[::-1] for text in texts]
+        encoded = iter(self._encode(list(chain(*turns))))
+        return [[token for _ in own for token in (BOS, *next(encoded))][1:] for own in turns]
 
     def __len__(self) -> int:
         return len(self.tokens)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from onmt_reat.corpus.sequences import PAD, Sequences
+from onmt_reat.corpus.sequences import BOS, PAD, Sequences
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.inputs import Context, Padded
@@ -44,6 +44,11 @@ class Prompts:
         """The retrieved responses of one message. An empty one is missing."""
         first = row * self.architecture.slot_count
         return [self.candidates[first + slot] for slot in range(self.architecture.candidate_count)]
+
+    def cuts_message(self, row: int) -> bool:
+        """Whether the length limit falls in the message itself, and not in an earlier turn."""
+        ids, limit = self.messages[row], self.architecture.max_source_tokens
+        return len(ids) > limit and BOS not in ids[: limit + 1]
 
     def context(self, rows: np.ndarray, device: torch.device) -> Context:
         count, limit = self.architecture.slot_count, self.architecture.max_source_tokens

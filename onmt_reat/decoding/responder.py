@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from onmt_reat.corpus.batching import similar_batches
-from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.history import Message, last_turn
 from onmt_reat.corpus.sequences import EOS
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.decoding.choosing import Choosing
@@ -59,9 +60,7 @@ class Responder:
         retriever: LiveRetriever | CandidateFile | None = None
         if checkpoint.architecture.generator_candidates:
             retriever = (
-                CandidateFile(Path(candidates), folder.masker)
-                if candidates
-                else LiveRetriever(folder)
+                CandidateFile(Path(candidates), folder) if candidates else LiveRetriever(folder)
             )
         elif candidates:
             raise ReatError(f"-reat_candidates does not apply: {model} reads no candidates")
@@ -71,18 +70,21 @@ class Responder:
 
     def reply(
         self,
-        messages: Sequence[str],
+        messages: Sequence[Message],
         settings: SearchSettings | None = None,
         explained: bool = True,
     ) -> list[Answer]:
-        """An answer for each message. `explained` adds the probability and the attention."""
+        """An answer for each message, or for each list of turns, oldest first.
+
+        `explained` adds the probability and the attention.
+        """
         if isinstance(messages, str):
             raise TypeError("reply() takes a list of messages")
         return self.answer(messages, settings or SearchSettings(), explained=explained)
 
     def answer(
         self,
-        messages: Sequence[str],
+        messages: Sequence[Message],
         settings: SearchSettings,
         references: Sequence[str] | None = None,
         batch_size: int = BATCH_SIZE,
@@ -93,9 +95,9 @@ class Responder:
         tokenizer, architecture = self.folder.tokenizer, self.generator.architecture
         choosing = self.choosing_for(settings)
         with self._turn:
-            messages = [self.folder.masker.clean(message) for message in messages]
-            row_of = {message: row for row, message in enumerate(dict.fromkeys(messages))}
-            rows = np.array([row_of[message] for message in messages], np.int64)
+            stored = list(map(self.folder.stored_form, messages))
+            row_of = {message: row for row, message in enumerate(dict.fromkeys(stored))}
+            rows = np.array([row_of[message] for message in stored], np.int64)
             distinct = list(row_of)
             retriever = self.retriever or (
                 self._judges_retriever if explained or choosing else None
@@ -128,11 +130,11 @@ class Responder:
         lengths = prompts.messages.lengths.tolist()
         return [
             Answer(
-                messages[place],
+                last_turn(stored[place]),
                 replies[place if settings.samples else row],
                 candidates[row][: architecture.candidate_count],
                 lengths[row],
-                lengths[row] > architecture.max_source_tokens,
+                prompts.cuts_message(row),
                 scores[place],
             )
             for place, row in enumerate(rows)
@@ -215,7 +217,7 @@ class Responder:
 
     @cached_property
     def _ranker(self) -> Ranker:
-        return load_ranker(self.folder.checked(RANKER_FILE))
+        return load_ranker(self.folder)
 
     @cached_property
     def _judges_retriever(self) -> LiveRetriever | None:

@@ -12,6 +12,7 @@ import torch
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import JUDGE_FILE, PreparedFolder
+from onmt_reat.corpus.history import last_turn
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.corpus.text import words
 from onmt_reat.errors import ReatError
@@ -103,7 +104,8 @@ def train_judge(pairs: Sequence[Pair]) -> DualEncoder:
     """Each message must pick its response from a batch, and each response its message."""
     torch.manual_seed(1)
     random = np.random.default_rng(1)
-    messages, responses = (_features(side) for side in zip(*pairs, strict=True))
+    messages = _features([last_turn(pair.message) for pair in pairs])
+    responses = _features([pair.response for pair in pairs])
     model = DualEncoder()
     optimisers = [
         torch.optim.SparseAdam(model.features.parameters(), 0.01),
@@ -127,14 +129,14 @@ def train_judge(pairs: Sequence[Pair]) -> DualEncoder:
 class RelevanceTest:
     """Recall@1 of 10: does the judge prefer a reply to nine human replies to other messages?
 
-    Every system meets the same nine.
+    Every system meets the same nine, and the judge reads no earlier turns.
     """
 
     def __init__(
         self, judge: Judge, messages: Sequence[str], references: Sequence[Sequence[str]]
     ) -> None:
         self.judge = judge
-        self._messages = judge.encode(messages, is_reply=False)
+        self._messages = judge.encode(list(map(last_turn, messages)), is_reply=False)
         pool = list(dict.fromkeys(found[0] for found in references))
         vectors = judge.encode(pool, is_reply=True)
         random = np.random.default_rng(1)

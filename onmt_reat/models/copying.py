@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from onmt_reat.corpus.sequences import PAD, UNK
+from onmt_reat.corpus.sequences import EOS, PAD
 from onmt_reat.models.attention import Weights
 from onmt_reat.models.dense import Dense
 
@@ -38,7 +38,7 @@ class Copier:
         """`sources` hold token ids `(B, N, T)`, with padding for all that may not be copied."""
         self._gate = gate.projection(dtype)
         tokens = torch.cat([source.flatten(1) for source in sources], dim=1)
-        self._allowed = (tokens != PAD) & (tokens != UNK)
+        self._allowed = tokens > EOS  # No special token.
         # A token's weight is gathered at its first place.
         self._first = (tokens.unsqueeze(2) == tokens.unsqueeze(1)).max(2).indices
         places = torch.arange(tokens.shape[1], device=tokens.device)

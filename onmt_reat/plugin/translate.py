@@ -17,6 +17,7 @@ from onmt.utils.parse import ArgumentParser
 
 from onmt_reat.bounds import POSITIVE_COUNT, SHARE, encoding
 from onmt_reat.corpus.files import align, read_lines
+from onmt_reat.corpus.history import turns_in_line
 from onmt_reat.decoding.responder import Responder
 from onmt_reat.decoding.results import Answer
 from onmt_reat.decoding.search import BATCH_SIZE
@@ -63,7 +64,7 @@ def translate(opt: Namespace) -> None:
     opt.ignore_when_blocking = tuple(opt.ignore_when_blocking)
     stock = {name: getattr(opt, name) for name in _SEARCH_OPTIONS}
     settings = SearchSettings(**stock, min_confidence=opt.reat_min_confidence)
-    messages = read_lines(Path(opt.src), opt.reat_encoding)
+    messages = read_lines(Path(opt.src), opt.reat_encoding, clean=str)  # Tabs may part turns.
     references = read_lines(Path(opt.tgt), opt.reat_encoding) if opt.tgt else None
     if references is not None:
         align([(opt.src, messages), (opt.tgt, references)])
@@ -77,7 +78,8 @@ def translate(opt: Namespace) -> None:
         for start in range(0, len(messages), _MESSAGES_AT_A_TIME):
             part = slice(start, start + _MESSAGES_AT_A_TIME)
             gold = references and references[part]
-            for answer in responder.answer(messages[part], settings, gold, opt.batch_size, start):
+            turns = [turns_in_line(line, responder.folder.context) for line in messages[part]]
+            for answer in responder.answer(turns, settings, gold, opt.batch_size, start):
                 answers.append(answer)
                 if opt.verbose:
                     log.info(_described(len(answers), answer, references))

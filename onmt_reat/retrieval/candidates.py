@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from onmt_reat.corpus.files import typed_lines
-from onmt_reat.corpus.masking import Masker
+from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.errors import ReatError
 from onmt_reat.storage.atomic import write_lines
 
@@ -29,9 +29,9 @@ def write_candidates(
     write_lines(path, (json.dumps(record, ensure_ascii=False) for record in records))
 
 
-def read_candidates(path: Path, masker: Masker) -> Iterator[tuple[str, list[Candidate]]]:
+def read_candidates(path: Path, folder: PreparedFolder) -> Iterator[tuple[str, list[Candidate]]]:
     """Texts are masked as the corpus was, since another retriever knows nothing of that."""
-    clean = lru_cache(maxsize=1 << 16)(masker.clean)
+    clean, as_message = map(lru_cache(maxsize=1 << 16), (folder.masker.clean, folder.stored_line))
     for number, line in enumerate(typed_lines(path), start=1):
         if not line.strip():
             continue
@@ -39,12 +39,12 @@ def read_candidates(path: Path, masker: Masker) -> Iterator[tuple[str, list[Cand
             record = json.loads(line)
             candidates = [
                 Candidate(
-                    response, clean(found.get("matched_message") or ""), found.get("score", 0)
+                    response, as_message(found.get("matched_message") or ""), found.get("score", 0)
                 )
                 for found in record["candidates"]
                 if (response := clean(found["response"]))
             ]
-            yield clean(record["message"]), candidates
+            yield as_message(record["message"]), candidates
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise ReatError(
                 f"{path}, line {number}: expected "
@@ -55,12 +55,16 @@ def read_candidates(path: Path, masker: Masker) -> Iterator[tuple[str, list[Cand
 class CandidateFile:
     """Candidates that were found earlier, by this retriever or by any other."""
 
-    def __init__(self, path: Path, masker: Masker) -> None:
+    def __init__(self, path: Path, folder: PreparedFolder) -> None:
         self._path = path
         self._candidates: dict[str, list[Candidate]] = {}
-        for message, candidates in read_candidates(path, masker):
+        for message, candidates in read_candidates(path, folder):
             # Messages that differ only in masked details are one, and the first record counts.
             self._candidates.setdefault(message, candidates)
+
+    @classmethod
+    def of(cls, folder: PreparedFolder, split: str) -> "CandidateFile":
+        return cls(folder.path / candidates_file(split), folder)
 
     def retrieve(self, messages: Sequence[str]) -> list[list[Candidate]]:
         missing = [message for message in messages if message and message not in self._candidates]

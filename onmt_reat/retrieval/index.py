@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.history import Kinship
 from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.retrieval.lucene import Searcher, build_index
 from onmt_reat.storage.atomic import stored_lines, write_lines
@@ -11,6 +12,7 @@ from onmt_reat.storage.atomic import stored_lines, write_lines
 LUCENE_FOLDER = "lucene"
 _MESSAGES = "messages.txt"
 _RESPONSES = "responses.tsv"
+_SPARE_HITS = 20  # A conversation's other messages share its turns, so they rank high.
 
 
 def stored_pairs(path: Path) -> Iterator[Pair]:
@@ -38,16 +40,22 @@ class Index:
     def responses(self, document: int) -> list[str]:
         return self._responses[document].split("\t")
 
-    def search(self, messages: Sequence[str], count: int, training: bool) -> list[list[int]]:
+    def search(
+        self, messages: Sequence[str], count: int, training: bool, kinship: Kinship | None = None
+    ) -> list[list[int]]:
         """Up to `count` documents for each message.
 
         A message's own document is left out in training, and otherwise comes first. BM25 does
         not promise that: a document with the same words, or with more of a rare one, may win.
+        With `kinship`, the other documents of its conversation are left out too.
         """
         found = []
-        for message, hits in zip(messages, self._searcher.search(messages, count + 1), strict=True):
+        searched = self._searcher.search(messages, count + (_SPARE_HITS if kinship else 1))
+        for message, hits in zip(messages, searched, strict=True):
             own = self.document_of.get(message)
             documents = [hit.document for hit in hits if hit.document != own]
+            if kinship:
+                documents = [d for d in documents if not kinship.related(message, self.messages[d])]
             if own is not None and not training:
                 documents.insert(0, own)
             found.append(documents[:count])

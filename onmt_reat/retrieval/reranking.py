@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.hardware import CPU
 from onmt_reat.models.inputs import Padded, length_mask
@@ -21,8 +22,8 @@ def save_ranker(path: Path, ranker: Ranker) -> None:
     save_tensors(path, RANKER, ranker.state_dict())
 
 
-def load_ranker(path: Path) -> Ranker:
-    weights = TensorFile(path, RANKER).tensors()
+def load_ranker(folder: PreparedFolder) -> Ranker:
+    weights = TensorFile(folder.checked(RANKER_FILE), RANKER).tensors()
     ranker = Ranker(*weights["embeddings.weight"].shape)
     ranker.load_state_dict(weights)
     return ranker.eval().requires_grad_(False)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.history import Kinship
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.ranker import Ranker
 from onmt_reat.retrieval.candidates import Candidate
@@ -25,19 +26,21 @@ class Retriever:
     def open(cls, folder: PreparedFolder) -> "Retriever":
         return cls(
             Index(folder.checked(folder.index_name)),
-            load_ranker(folder.checked(RANKER_FILE)),
+            load_ranker(folder),
             folder.tokenizer,
             folder.settings["documents"],
             folder.settings["candidates"],
         )
 
-    def retrieve(self, messages: Sequence[str], training: bool = False) -> list[list[Candidate]]:
+    def retrieve(
+        self, messages: Sequence[str], training: bool = False, kinship: Kinship | None = None
+    ) -> list[list[Candidate]]:
         """Up to N distinct responses for each normalised message, best first.
 
         In training a message gets none of its own responses, from any document. Otherwise
         nothing is left out, and the responses to an identical message come first.
         """
-        found = self.index.search(messages, self.document_count, training)
+        found = self.index.search(messages, self.document_count, training, kinship)
         return self.rerank(messages, found, training)
 
     def rerank(

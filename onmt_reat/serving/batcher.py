@@ -4,10 +4,12 @@ import asyncio
 import logging
 import traceback
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import islice
 
+from onmt_reat.corpus.history import Message
 from onmt_reat.decoding.responder import Responder
 from onmt_reat.decoding.results import Answer
 from onmt_reat.decoding.settings import SearchSettings
@@ -28,7 +30,7 @@ class AnswerFailed(Exception):
 
 @dataclass(eq=False)
 class _Job:
-    messages: list[str]
+    messages: Sequence[Message]
     kind: tuple[SearchSettings, bool]  # Jobs can share a batch only if this is the same.
     result: asyncio.Future[list[Answer]]
 
@@ -47,7 +49,7 @@ class Batcher:
         self.failure: str | None = None  # Why the last batch failed, if it did.
 
     async def reply(
-        self, messages: list[str], settings: SearchSettings, explained: bool = False
+        self, messages: Sequence[Message], settings: SearchSettings, explained: bool = False
     ) -> list[Answer]:
         if self.pending + len(messages) > self._capacity:
             raise QueueFull
@@ -83,7 +85,7 @@ class Batcher:
             self.pending -= len(messages)
 
     def _answer(
-        self, messages: list[str], settings: SearchSettings, explained: bool
+        self, messages: Sequence[Message], settings: SearchSettings, explained: bool
     ) -> list[Answer] | None:
         try:
             found, self.failure = self._responder.reply(messages, settings, explained), None

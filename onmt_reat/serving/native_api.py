@@ -6,12 +6,17 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Request
 from pydantic import AfterValidator, BaseModel, Field, PositiveInt
 
+from onmt_reat.corpus.history import turns_in_line
 from onmt_reat.decoding.results import Answer
 from onmt_reat.serving.service import MOST_MESSAGES, Service
 
 
 class ReplyRequest(BaseModel, extra="forbid"):
-    messages: list[str] = Field(min_length=1, max_length=MOST_MESSAGES)
+    messages: list[str | list[str]] = Field(
+        min_length=1,
+        max_length=MOST_MESSAGES,
+        description="Each is a message, or a conversation's turns with the message last.",
+    )
     n: PositiveInt | None = Field(None, description="Replies to each message.")
     explain: bool = Field(
         True, description="Add the attention and the discriminator's probability."
@@ -58,10 +63,8 @@ def routes(service: Service) -> APIRouter:
         client: Request,
     ) -> list[list[Translation]]:
         """A list for each rank up to the server's `--n-best`, with an item for each source."""
-        answers, count = (
-            await service.reply(client, [source.src for source in sources]),
-            service.settings.n_best,
-        )
+        turns = [turns_in_line(source.src, service.context) for source in sources]
+        answers, count = await service.reply(client, turns), service.settings.n_best
         return [
             [
                 Translation(src=source.src, tgt=reply.text, n_best=count, pred_score=reply.score)

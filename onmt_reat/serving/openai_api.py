@@ -1,4 +1,4 @@
-"""OpenAI's chat completions. The model reads the last user message."""
+"""OpenAI's chat completions. The model answers the last user message."""
 
 import json
 import time
@@ -23,6 +23,12 @@ class ContentPart(BaseModel):
 class ChatMessage(BaseModel):
     role: str
     content: str | list[ContentPart] | None = None
+
+    @property
+    def parts(self) -> list[ContentPart]:
+        if isinstance(self.content, list):
+            return self.content
+        return [ContentPart.model_construct(type="text", text=self.content or "")]
 
 
 class StreamOptions(BaseModel):
@@ -57,9 +63,7 @@ def routes(service: Service) -> APIRouter:
     @router.post("/chat/completions")
     async def chat_completions(request: ChatRequest, client: Request) -> Response:
         limit = request.max_completion_tokens or request.max_tokens
-        (answer,) = await service.reply(
-            client, [_last_user_text(request.messages)], request.n or 1, limit
-        )
+        (answer,) = await service.reply(client, [_turns(request.messages)], request.n or 1, limit)
         common = {
             "id": f"chatcmpl-{uuid.uuid4().hex}",
             "created": int(time.time()),
@@ -86,15 +90,16 @@ def routes(service: Service) -> APIRouter:
     return router
 
 
-def _last_user_text(messages: list[ChatMessage]) -> str:
-    asked = [message.content for message in messages if message.role == "user"]
-    if not asked:
+def _turns(messages: list[ChatMessage]) -> list[str]:
+    """What the user and the assistant said, up to the last user message."""
+    spoken = [message for message in messages if message.role in ("user", "assistant")]
+    while spoken and spoken[-1].role != "user":
+        spoken.pop()
+    if not spoken:
         raise HTTPException(400, "messages must hold one with the role `user`")
-    if not isinstance(asked[-1], list):
-        return asked[-1] or ""
-    if any(part.type != "text" for part in asked[-1]):
+    if any(part.type != "text" for part in spoken[-1].parts):
         raise HTTPException(400, "the last user message must be text")
-    return " ".join(part.text for part in asked[-1])
+    return [" ".join(part.text for part in message.parts) for message in spoken]
 
 
 def _choice(index: int, ended: Reply | None, **content: object) -> dict[str, object]:

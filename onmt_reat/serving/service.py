@@ -1,10 +1,13 @@
 """What the endpoints share."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from fastapi import HTTPException, Request
 
+from onmt_reat.corpus.history import Message, recent_turns
 from onmt_reat.decoding.results import Answer
 from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.serving.batcher import AnswerFailed, Batcher, QueueFull
@@ -19,17 +22,19 @@ class Service:
     batcher: Batcher
     settings: SearchSettings
     shows_matched_messages: bool
+    context: int  # The earlier turns that the model reads.
 
     async def reply(
         self,
         client: Request,
-        messages: list[str],
+        messages: Sequence[Message],
         count: int | None = None,
         most_tokens: int | None = None,
         explained: bool = False,
     ) -> list[Answer]:
         settings = self.settings
-        if sum(map(len, messages)) > MOST_CHARACTERS:
+        turns = [recent_turns(message, self.context) for message in messages]
+        if sum(map(len, chain(*turns))) > MOST_CHARACTERS:
             raise HTTPException(400, f"the messages are over {MOST_CHARACTERS:,} characters in all")
         if count is not None and count > settings.width:
             raise HTTPException(400, f"n must be at most the server's beam size, {settings.width}")
@@ -40,7 +45,7 @@ class Service:
             max_length=longest,
             min_length=min(settings.min_length, longest),
         )
-        answering = asyncio.create_task(self.batcher.reply(messages, settings, explained))
+        answering = asyncio.create_task(self.batcher.reply(turns, settings, explained))
         await client.body()  # After that, all that the client can still do is leave.
         leaving = asyncio.ensure_future(client.receive())
         leaving.add_done_callback(lambda _: answering.cancel())

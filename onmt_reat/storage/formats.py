@@ -34,7 +34,7 @@ class Format:
         return header
 
 
-MANIFEST = Format("manifest", 1)
+MANIFEST = Format("manifest", 2)  # 2 added `context` to the settings.
 TOKENS = Format("token file", 1)
 EMBEDDINGS = Format("embedding file", 1)
 RANKER = Format("ranker", 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onmt_reat.corpus.folder import PROTOTYPES_FILE, PreparedFolder, candidates_file
+from onmt_reat.corpus.folder import PROTOTYPES_FILE, PreparedFolder
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.corpus.tokenised import TokenisedPairs
 from onmt_reat.decoding.prompts import Prompts
@@ -25,9 +25,7 @@ class Examples:
         pairs, messages = folder.tokenised(split), folder.messages(split)
         candidates: list[list[Candidate]] = [[]] * len(messages)
         if architecture.generator_candidates or architecture.discriminator_candidates:
-            candidates = CandidateFile(
-                folder.path / candidates_file(split), folder.masker
-            ).retrieve(messages)
+            candidates = CandidateFile.of(folder, split).retrieve(messages)
         return cls(pairs, Prompts.of(pairs.messages, candidates, folder.tokenizer, architecture))
 
     @classmethod
@@ -36,7 +34,7 @@ class Examples:
         path, pairs = folder.path / PROTOTYPES_FILE, folder.tokenised("train")
         if not path.exists():
             raise ReatError(f"Edit needs {path}: run `reat prepare` again, adding --prototypes")
-        records = list(read_candidates(path, folder.masker))
+        records = list(read_candidates(path, folder))
         if [message for message, _ in records] != [pair.message for pair in folder.pairs("train")]:
             raise ReatError(f"{path} does not follow train.src: it is from another corpus")
         messages = Sequences.of([pairs.messages[row] for row in pairs.message_of])

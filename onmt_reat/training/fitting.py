@@ -9,7 +9,7 @@ import torch
 from scipy.optimize import minimize, nnls
 from scipy.special import log_expit
 
-from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
+from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.decoding.choosing import Choosing
 from onmt_reat.decoding.pooling import FEATURES, Pool, Pooler, PoolSettings
@@ -30,7 +30,7 @@ def add_choosing(model: Path, out: Path, folder: PreparedFolder, pool: PoolSetti
     checkpoint = Checkpoint(model)
     generator = checkpoint.generator()
     generator.freeze(torch.float32)
-    ranker = load_ranker(folder.checked(RANKER_FILE))
+    ranker = load_ranker(folder)
     pooler = Pooler(generator, checkpoint.discriminator(), ranker, folder.tokenizer, pool)
     prompts = Examples.load(folder, "valid", checkpoint.architecture).prompts
     rows = np.random.default_rng(0).permutation(len(prompts))[:MOST_MESSAGES]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from onmt_reat.corpus.batching import BatchOrder, similar_batches
-from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
+from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.decoding.judged import as_judged, pad_replies, ranker_scores
 from onmt_reat.decoding.sampling import sample
 from onmt_reat.models.discriminator import Discriminator
@@ -66,7 +66,7 @@ class Updates:
         self.discriminator = discriminator
         self.examples = examples
         self.tokenizer = folder.tokenizer
-        self.ranker = load_ranker(folder.checked(RANKER_FILE)) if settings.ranker_reward else None
+        self.ranker = load_ranker(folder) if settings.ranker_reward else None
         self.settings = settings
         self.seed = seed
         self.processes = processes

@@ -7,7 +7,7 @@ from typing import Any
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.files import align, read_lines
-from onmt_reat.corpus.folder import PreparedFolder, candidates_file
+from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.splitting import first_places, responses_by_message
 from onmt_reat.errors import ReatError
 from onmt_reat.evaluation.judge import CorpusJudge, PretrainedJudge, RelevanceTest
@@ -38,8 +38,10 @@ def evaluate(inputs: EvaluationInputs) -> dict[str, Any]:
     folder = PreparedFolder.open(inputs.data) if inputs.data else None
 
     def read(path: Path) -> list[str]:
-        lines = read_lines(path, inputs.encoding)
-        return list(map(folder.masker, lines)) if folder else lines
+        if folder is None:
+            return read_lines(path, inputs.encoding)
+        clean = folder.stored_line if path == inputs.src else folder.masker.clean
+        return read_lines(path, inputs.encoding, clean)
 
     paths = (inputs.hyp, inputs.src, inputs.ref, inputs.against)
     lines = {path: read(path) for path in paths if path}
@@ -86,9 +88,7 @@ def _held_out(
     for split in ("valid", "test"):
         own = responses_by_message(folder.pairs(split))
         if asked := [message for message in messages if message in own]:
-            found = CandidateFile(folder.path / candidates_file(split), folder.masker).retrieve(
-                asked
-            )
+            found = CandidateFile.of(folder, split).retrieve(asked)
             references |= own
             for message, of_message in zip(asked, found, strict=True):
                 candidates[message] = [candidate.response for candidate in of_message]

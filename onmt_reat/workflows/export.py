@@ -47,6 +47,8 @@ def _model_card(checkpoint: Checkpoint, folder: PreparedFolder) -> list[str]:
         "Design": f"{model.encoder_type}, {model.embedding_size} / {model.hidden_size} units",
         "Tokenizer": f"{settings['tokenizer']}, {model.vocabulary_size:,} tokens",
         "Retrieval": f"{settings['candidates']} candidates from {settings['documents']} documents",
+        "Earlier turns read": folder.context,
+        "Copies tokens": "yes" if model.copies else "no",
         "Checkpoint": f"step {header['step']:,}, {header['phase']} phase",
         "Decoding": "chooses among several replies" if "choosing" in header else "beam search",
         "Training data": f"digest {folder.identity[:12]}",
@@ -58,7 +60,7 @@ def _model_card(checkpoint: Checkpoint, folder: PreparedFolder) -> list[str]:
     return [
         "# A REAT reply model",
         "",
-        "It suggests a reply to one message. Use it with `reat chat`, `reat serve`, "
+        "It suggests a reply to a message. Use it with `reat chat`, `reat serve`, "
         "`onmt_translate -model` or `onmt_reat.Responder.load`, given this folder.",
         "",
         "| | |",

@@ -9,6 +9,7 @@ from pathlib import Path
 from onmt_reat.corpus.cleaning import read_clean
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import INDEX_FOLDER, PreparedFolder
+from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.corpus.reading import Source
 from onmt_reat.errors import ReatError
 from onmt_reat.retrieval.index import Index, stored_pairs
@@ -24,13 +25,15 @@ Change = Callable[[list[Pair], set[str]], tuple[list[Pair], set[str]]]
 
 
 def add_pairs(folder: PreparedFolder, sources: Sequence[Source], restore: bool) -> None:
-    found = read_clean(sources, folder.masker, folder.settings["min_response_words"])
+    found = read_clean(sources, folder.settings)
     new = list(dict.fromkeys(chain(*found)))
 
     def change(pairs: list[Pair], removed: set[str]) -> tuple[list[Pair], set[str]]:
         if restore:
-            removed = removed - {digest_value(text) for pair in new for text in pair}
-        allowed = [p for p in new if not removed or removed.isdisjoint(map(digest_value, p))]
+            removed = removed - {digest_value(text) for pair in new for text in _texts(pair)}
+        allowed = [
+            p for p in new if not removed or removed.isdisjoint(map(digest_value, _texts(p)))
+        ]
         if blocked := len(new) - len(allowed):
             log.info(f"Left out {blocked:,} pairs whose reply was removed before (see --restore)")
         merged = list(dict.fromkeys(pairs + allowed))
@@ -46,18 +49,22 @@ def remove_replies(folder: PreparedFolder, replies: Sequence[str]) -> None:
         raise ReatError("no reply was named: give files of replies, or --reply")
 
     def change(pairs: list[Pair], removed: set[str]) -> tuple[list[Pair], set[str]]:
-        present = {text for pair in pairs for text in pair}
+        present = {text for pair in pairs for text in _texts(pair)}
         for reply in unwanted:
             if reply not in present and digest_value(reply) not in removed:
                 raise ReatError(f"{reply[:60]!r} is not in the index; nothing was removed")
-        # In a conversation, a reply is also the message of the next pair.
-        kept = [pair for pair in pairs if not any(text in unwanted for text in pair)]
+        # In a conversation, a reply is also in the messages of the next pairs.
+        kept = [pair for pair in pairs if not any(text in unwanted for text in _texts(pair))]
         if not kept:
             raise ReatError("that would leave the index empty; nothing was removed")
         log.info(f"Removed {len(pairs) - len(kept):,} pairs")
         return kept, removed | set(map(digest_value, unwanted))
 
     _update(folder.path, change)
+
+
+def _texts(pair: Pair) -> list[str]:
+    return [*pair.message.split(SEPARATOR), pair.response]
 
 
 def _update(path: Path, change: Change) -> None:

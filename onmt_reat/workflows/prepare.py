@@ -27,9 +27,10 @@ from onmt_reat.corpus.folder import (
     candidates_file,
     tokens_file,
 )
-from onmt_reat.corpus.masking import Masker, check_regions
+from onmt_reat.corpus.history import SEPARATOR, Kinship, last_turn
+from onmt_reat.corpus.masking import check_regions
 from onmt_reat.corpus.reading import Source
-from onmt_reat.corpus.splitting import SPLITS, build_splits, distinct_messages
+from onmt_reat.corpus.splitting import SPLITS, build_splits
 from onmt_reat.corpus.tokenised import TokenisedPairs
 from onmt_reat.corpus.tokenizers import TOKENIZERS
 from onmt_reat.errors import ReatError
@@ -72,14 +73,7 @@ def prepare(
     """With `shard`, stop after that share of the candidates; a last run without it merges them."""
     out = out.resolve()
     check_regions(settings.phone_regions)
-    masker = Masker.of(asdict(settings))
-    splits = build_splits(
-        {
-            name: read_clean(files, masker, settings.min_response_words)
-            for name, files in sources.items()
-        },
-        settings.seed,
-    )
+    splits, kinship = _read(sources, settings)
     request = {"settings": asdict(settings), "pairs": digest_value(splits)}
     with exclusive(out, wait=shard is not None):
         if _holds(out, request) and not overwrite:
@@ -92,14 +86,25 @@ def prepare(
         _Stages(staging, splits, settings).run()
         del splits
         if shard is None:
-            _find_candidates(staging, Shard(1, 1))
+            _find_candidates(staging, Shard(1, 1), kinship)
             _merge_candidates(staging)
             _check_replaceable(out, overwrite)
             replace_folder(staging.path, out)
             log.info(f"Prepared {out}")
             return
-    _find_candidates(staging, shard)
+    _find_candidates(staging, shard, kinship)
     log.info("This shard is done. When all are, run the command without --shard to merge them")
+
+
+def _read(
+    sources: Mapping[str, Sequence[Source]], settings: PrepareSettings
+) -> tuple[dict[str, list[Pair]], Kinship | None]:
+    given = {name: read_clean(files, asdict(settings)) for name, files in sources.items()}
+    if not settings.context:
+        return build_splits(given, settings.seed), None
+    if not any(SEPARATOR in pair.message for pair in chain(*given["train"])):
+        raise ReatError("--context needs dialogues, but no training pair follows another")
+    return build_splits(given, settings.seed), Kinship(given["train"])
 
 
 def add_prototypes(folder: PreparedFolder) -> None:
@@ -108,7 +113,7 @@ def add_prototypes(folder: PreparedFolder) -> None:
         if not (folder.path / PROTOTYPES_FILE).exists():
             log.info("Finding Edit's training prototypes")
             pairs = folder.pairs("train")
-            candidates = CandidateFile(folder.path / candidates_file("train"), folder.masker)
+            candidates = CandidateFile.of(folder, "train")
             messages = (pair.message for pair in pairs)
             write_candidates(
                 folder.path / PROTOTYPES_FILE, messages, find_prototypes(pairs, candidates)
@@ -195,7 +200,8 @@ class _Stages:
 
     def _train_tokenizer(self) -> None:
         kind, pairs = TOKENIZERS[self.settings.tokenizer], self.splits["train"]
-        texts = distinct_messages(pairs) + [pair.response for pair in pairs]
+        texts = [*dict.fromkeys(last_turn(pair.message) for pair in pairs)]
+        texts += [pair.response for pair in pairs]
         size = self.settings.vocab_size or kind.default_size
         kind.train(texts, size, self.folder.path / kind.file_name)
 
@@ -247,7 +253,7 @@ def _parts(folder: PreparedFolder, split: str) -> list[tuple[Path, list[str]]]:
     ]
 
 
-def _find_candidates(folder: PreparedFolder, shard: Shard) -> None:
+def _find_candidates(folder: PreparedFolder, shard: Shard, kinship: Kinship | None) -> None:
     log.info("Retrieving candidates")
     retriever = Retriever.open(folder)
     parts = [(split, *part) for split in SPLITS for part in _parts(folder, split)]
@@ -259,7 +265,8 @@ def _find_candidates(folder: PreparedFolder, shard: Shard) -> None:
         retriever.ranker.embeddings.precision = choose_precision(
             "auto" if training else "fp32", CPU
         )
-        write_candidates(path, messages, retriever.retrieve(messages, training))
+        found = retriever.retrieve(messages, training, kinship if training else None)
+        write_candidates(path, messages, found)
         done += len(messages)
         left = (time.monotonic() - started) * (total - done) / done
         log.info(f"  {done:,}/{total:,} messages, {left:.0f} s left")

@@ -17,3 +17,4 @@ class PrepareSettings:
     candidates: int = 2
     ranker_steps: int = 2_000
     seed: int = 1
+    context: int = 0

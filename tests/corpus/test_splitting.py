@@ -1,14 +1,15 @@
 import logging
 from collections import Counter
+from dataclasses import asdict
 
 import pytest
 
 from onmt_reat.corpus.cleaning import read_clean
 from onmt_reat.corpus.conversations import exchanges
-from onmt_reat.corpus.masking import Masker
 from onmt_reat.corpus.reading import Source
 from onmt_reat.corpus.splitting import build_splits
 from onmt_reat.errors import ReatError
+from onmt_reat.workflows.prepare_settings import PrepareSettings
 
 import toy
 
@@ -19,8 +20,8 @@ def splits_of(folder, seed=1, **pairs):
     sources = {
         name: Source(toy.write_tsv(folder / f"{name}.tsv", rows)) for name, rows in pairs.items()
     }
-    masker = Masker(True, ["US"], [])
-    return build_splits({name: read_clean([s], masker, 5) for name, s in sources.items()}, seed)
+    settings = asdict(PrepareSettings())
+    return build_splits({name: read_clean([s], settings) for name, s in sources.items()}, seed)
 
 
 @pytest.mark.parametrize("seed", range(3))

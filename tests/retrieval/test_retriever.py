@@ -5,7 +5,6 @@ import pytest
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.corpus.masking import Masker
 from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.errors import ReatError
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile
@@ -15,8 +14,6 @@ from onmt_reat.retrieval.reranking import score_pairs
 from onmt_reat.retrieval.retriever import Retriever
 
 import toy
-
-MASKER = Masker(True, ["US"], [])
 
 
 @pytest.fixture(scope="module")
@@ -29,9 +26,9 @@ def retriever(folder):
     return Retriever.open(folder)
 
 
-def test_training_messages_never_get_their_own_responses(folder, data):
+def test_training_messages_never_get_their_own_responses(folder):
     own = responses_by_message(folder.pairs("train"))
-    stored = CandidateFile(data / "train.candidates.jsonl", MASKER).retrieve(list(own))
+    stored = CandidateFile.of(folder, "train").retrieve(list(own))
     assert sum(len(found) == 2 for found in stored) > 150
     for message, candidates in zip(own, stored, strict=True):
         assert len({candidate.response for candidate in candidates}) == len(candidates)
@@ -95,22 +92,22 @@ def test_k_and_n_are_settings(retriever):
     assert (len(wide), len(narrow)) == (7, 2)
 
 
-def test_another_retrievers_file(tmp_path):
+def test_another_retrievers_file(folder, tmp_path):
     path = tmp_path / "file.jsonl"
     path.write_text('{"message": "a  b", "candidates": [{"response": "x  a@example.com"}]}\n\n')
-    assert CandidateFile(path, MASKER).retrieve(["a b", ""]) == [[Candidate("x [email]")], []]
+    assert CandidateFile(path, folder).retrieve(["a b", ""]) == [[Candidate("x [email]")], []]
     with pytest.raises(ReatError, match="no record for 1 of 2 messages, such as 'c'"):
-        CandidateFile(path, MASKER).retrieve(["a b", "c"])
+        CandidateFile(path, folder).retrieve(["a b", "c"])
 
 
 @pytest.mark.parametrize(
     "line",
     ["{", "[]", '{"message": 1, "candidates": []}', '{"message": "a", "candidates": ["x"]}'],
 )
-def test_bad_records_are_refused_by_line(tmp_path, line):
+def test_bad_records_are_refused_by_line(folder, tmp_path, line):
     (tmp_path / "file").write_text(f"\n{line}\n")
     with pytest.raises(ReatError, match="line 2: expected"):
-        CandidateFile(tmp_path / "file", MASKER)
+        CandidateFile(tmp_path / "file", folder)
 
 
 def test_recall_shares_the_credit_of_a_tie():

@@ -1,0 +1,52 @@
+"""What may be copied. The values and gradients are in test_equations.py."""
+
+from itertools import permutations
+
+import pytest
+import torch
+
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.sequences import BOS
+from onmt_reat.decoding.prompts import Prompts
+from onmt_reat.hardware import CPU
+from onmt_reat.models.decoder import Unrolling
+from onmt_reat.retrieval.candidates import Candidate
+
+import toy
+
+
+def test_numbers_are_copied_from_the_message_alone(data):
+    tokenizer = PreparedFolder.open(data).tokenizer
+    generator, _ = toy.random_generator(0, len(tokenizer), copies=True)
+    message, candidate = "tea 12", "jazz 37 ４ ٥ 六"
+    prompts = Prompts.of(
+        tokenizer.encode([message]), [[Candidate(candidate)]], tokenizer, generator.architecture
+    )
+    memory = generator.encoder(prompts.context(torch.arange(1).numpy(), CPU))
+    copies = Unrolling(generator.decoder, memory, 1).read(torch.full((1, 1, 1), BOS)).copies
+    offered = copies.tokens[copies.logits > -30].tolist()
+    assert set(offered) == {*tokenizer.encode([message])[0], *tokenizer.encode(["jazz"])[0]}
+
+
+def test_a_name_that_no_reply_ever_held_survives(tmp_path):
+    names = ["".join(letters) for letters in permutations("abcdefgh", 3)]
+    known, unseen = names[10:], names[:10]
+    pairs = [(f"My name is {name}.", f"Good to meet you, {name}.") for name in known]
+    # This puts the others in the vocabulary.
+    pairs += [(f"Who are {' '.join(unseen)} {n}?", "I have no idea at all.") for n in range(5)]
+    corpus = toy.write_tsv(tmp_path / "pairs.tsv", pairs)
+    data = toy.prepare(corpus, tmp_path / "data", "--tokenizer", "word")
+    right = {}
+    for copy in ("true", "false"):
+        options = ("-train_steps", 80, "-valid_steps", 0, "-reat_adversarial_rounds", 0)
+        design = ("-reat_copy", copy, "-reat_generator_candidates", "false")
+        model = toy.train(data, tmp_path / copy, *options, *design)
+        replies = toy.translate(model, tmp_path, [f"My name is {name}." for name in unseen])
+        right[copy] = len({*replies} & {f"Good to meet you, {name}." for name in unseen})
+    assert right == {"true": 10, "false": 0}
+
+
+def test_the_baselines_do_not_copy(data, tmp_path):
+    design = ("-encoder_type", "ms2s", "-decoder_type", "ms2s")
+    with pytest.raises(SystemExit, match="-reat_copy does not apply to ms2s"):
+        toy.train(data, tmp_path / "model", *design, "-reat_copy", "true")
