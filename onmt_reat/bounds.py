@@ -2,8 +2,8 @@
 
 import math
 from argparse import ArgumentTypeError
-from collections.abc import Callable
-from dataclasses import field
+from collections.abc import Callable, Mapping
+from dataclasses import field, fields
 from typing import Any
 
 
@@ -24,6 +24,12 @@ def bounded(kind: type, lowest: float, highest: float = math.inf) -> Callable[[s
 def option(default: Any, parse: Callable[[str], Any], meaning: str) -> Any:
     """A dataclass field that is also a command-line option."""
     return field(default=default, metadata={"type": parse, "help": meaning})
+
+
+def settings_from(kind: Any, options: Mapping[str, Any], prefix: str) -> Any:
+    """A dataclass of such fields, from those of `options` that are named `prefix` and a field."""
+    named = {setting.name: f"{prefix}{setting.name}" for setting in fields(kind)}
+    return kind(**{name: options[given] for name, given in named.items() if given in options})
 
 
 def switch(text: str) -> bool:

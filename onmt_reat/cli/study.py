@@ -14,6 +14,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", type=Path, default=Path("runs/study"), metavar="DIR", help="default: runs/study")
     add("--recipe", type=Path, metavar="FILE", help="sizes and budget (default: small.yaml)")
     add("--systems", nargs="+", choices=list(SYSTEMS), default=list(SYSTEMS), help="default: all")
+    add(
+        "--variants",
+        nargs="+",
+        type=Path,
+        default=[],
+        metavar="DIR",
+        help="the same corpus prepared in other ways; each gets a row for `best`",
+    )
     add("--seeds", nargs="+", type=SEED, default=[1], metavar="N", help="default: 1")
     add("--split", choices=["valid", "test"], default="test", help="tune on valid (default: test)")
     add(

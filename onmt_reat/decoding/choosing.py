@@ -1,7 +1,7 @@
 """Which of a pool's replies to suggest, and how sure to be of each."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +12,12 @@ from onmt_reat.decoding.hypothesis import Hypothesis
 from onmt_reat.decoding.pooling import FEATURES, Pool, PoolSettings
 
 MOST_SHARED_WORDS = 0.6  # Of the shorter of two suggestions.
+
+
+class Ranked(NamedTuple):
+    place: int  # In the pool.
+    merit: float
+    confidence: float
 
 
 @dataclass(frozen=True)
@@ -30,24 +36,24 @@ class Choosing:
     def stored(self) -> dict[str, Any]:
         return asdict(self)
 
-    def merits(self, pool: Pool) -> np.ndarray:
-        return pool.features @ [self.weights[name] for name in FEATURES]
-
-    def ranking(self, pool: Pool) -> np.ndarray:
+    def ranking(self, pool: Pool) -> list[Ranked]:
         """Best first. A flawed reply comes after all the others."""
-        return np.lexsort((-self.merits(pool), pool.flawed))
+        merits, flawed = pool.features @ [self.weights[name] for name in FEATURES], pool.flawed
+        confidences = torch.from_numpy(self.slope * merits + self.intercept).sigmoid().numpy()
+        return [
+            Ranked(place, merits[place], 0.0 if flawed[place] else float(confidences[place]))
+            for place in np.lexsort((-merits, flawed))
+        ]
 
     def choose(self, pool: Pool, count: int, tokenizer: Tokenizer) -> list[Hypothesis]:
         """At most `count` replies, none of which mostly repeats the words of a better one."""
-        logits = torch.from_numpy(self.slope * self.merits(pool) + self.intercept)
-        confidences = logits.sigmoid().numpy() * ~pool.flawed
         chosen: list[Hypothesis] = []
         said: list[set[str]] = []
-        for place in self.ranking(pool):
+        for place, _, confidence in self.ranking(pool):
             hypothesis = pool.hypotheses[place]
             own = _word_set(tokenizer.decode(hypothesis.ids))
             if all(len(own & one) < MOST_SHARED_WORDS * min(len(own), len(one)) for one in said):
-                chosen.append(hypothesis._replace(confidence=float(confidences[place])))
+                chosen.append(hypothesis._replace(confidence=confidence))
                 said.append(own)
                 if len(chosen) == count:
                     break

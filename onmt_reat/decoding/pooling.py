@@ -16,7 +16,7 @@ from onmt_reat.decoding.hypothesis import Hypothesis
 from onmt_reat.decoding.judged import as_judged, pad_replies, ranker_scores
 from onmt_reat.decoding.prompts import Prompts
 from onmt_reat.decoding.sampling import sample
-from onmt_reat.decoding.search import BATCH_SIZE, batches_by_limit
+from onmt_reat.decoding.search import BATCH_SIZE, in_batches
 from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.encoder import Memory
@@ -70,11 +70,11 @@ class Pooler:
         trained_for = max(settings.min_length + 1, prompts.architecture.max_reply_tokens)
         settings = replace(settings, max_length=min(settings.max_length, trained_for))
         constraints = Constraints.of(settings, self.tokenizer, self.generator.device)
-        pools: dict[int, Pool] = {}
-        for places, limit in batches_by_limit(prompts, rows, settings, batch_size):
-            found = self._pools(prompts, rows[places], settings, constraints, limit)
-            pools.update(zip(places.tolist(), found, strict=True))
-        return [pools[place] for place in range(len(rows))]
+
+        def pools(places: np.ndarray, limit: int) -> list[Pool]:
+            return self._pools(prompts, rows[places], settings, constraints, limit)
+
+        return in_batches(pools, prompts, rows, settings, batch_size)
 
     def _pools(
         self,

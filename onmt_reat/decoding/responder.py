@@ -99,9 +99,8 @@ class Responder:
             row_of = {message: row for row, message in enumerate(dict.fromkeys(stored))}
             rows = np.array([row_of[message] for message in stored], np.int64)
             distinct = list(row_of)
-            retriever = self.retriever or (
-                self._judges_retriever if explained or choosing else None
-            )
+            judged = explained or (choosing and choosing.weights["discriminator"])
+            retriever = self.retriever or (self._judges_retriever if judged else None)
             candidates = retriever.retrieve(distinct) if retriever else [[] for _ in distinct]
             prompts = Prompts.of(tokenizer.encode(distinct), candidates, tokenizer, architecture)
 
@@ -119,10 +118,7 @@ class Responder:
                     batch_size,
                     first_position,
                 )
-            replies = [
-                [reply for reply in group if (reply.confidence or 0) >= settings.min_confidence]
-                for group in self._replies(prompts, searched, found, explained)
-            ]
+            replies = self._replies(prompts, searched, found, explained)
             scores: Sequence[float | None] = [None] * len(rows)
             if references is not None:
                 scores = self._score(prompts, rows, references, batch_size)
@@ -172,7 +168,11 @@ class Responder:
         discriminator = self._discriminator if choosing.weights["discriminator"] else None
         pooler = Pooler(self.generator, discriminator, self._ranker, tokenizer, choosing.pool)
         return [
-            list(map(settings.penalised, choosing.choose(pool, settings.n_best, tokenizer)))
+            [
+                settings.penalised(chosen)
+                for chosen in choosing.choose(pool, settings.n_best, tokenizer)
+                if (chosen.confidence or 0) >= settings.min_confidence
+            ]
             for pool in pooler(prompts, rows, settings, batch_size)
         ]
 
@@ -187,7 +187,9 @@ class Responder:
             ]
             for group in found
         ]
-        for batch in similar_batches(prompts.widths[rows], BATCH_SIZE) if explained else ():
+        to_explain = np.flatnonzero([explained and bool(group) for group in found])
+        for places in similar_batches(prompts.widths[rows[to_explain]], BATCH_SIZE):
+            batch = to_explain[places]
             context = prompts.context(rows[batch], self.generator.device)
             ids = [[hypothesis.ids for hypothesis in found[place]] for place in batch]
             bare = [replies[place] for place in batch]
@@ -217,7 +219,8 @@ class Responder:
 
     @cached_property
     def _ranker(self) -> Ranker:
-        return load_ranker(self.folder)
+        live = self.retriever if isinstance(self.retriever, LiveRetriever) else None
+        return live.ranker if live else load_ranker(self.folder)
 
     @cached_property
     def _judges_retriever(self) -> LiveRetriever | None:

@@ -1,6 +1,7 @@
 """Runs a search, or scores given replies, over any number of prompts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +21,8 @@ from onmt_reat.models.inputs import Padded
 
 BATCH_SIZE = 64
 
+Result = TypeVar("Result")
+
 
 @torch.no_grad()
 def search(
@@ -36,27 +39,33 @@ def search(
     With a seed, a message's samples depend on its position, counted from `first_position`.
     """
     constraints = Constraints.of(settings, tokenizer, generator.device)
-    results: dict[int, list[Hypothesis]] = {}
-    for places, limit in batches_by_limit(prompts, rows, settings, batch_size):
+
+    def hypotheses(places: np.ndarray, limit: int) -> list[list[Hypothesis]]:
         memory = generator.encoder(prompts.context(rows[places], generator.device))
-        if settings.samples:
-            positions = first_position + places
-            found = _best_samples(generator, memory, settings, constraints, limit, positions)
-        else:
-            found = beam_search(generator, memory, settings, constraints, limit)
-        results.update(zip(places.tolist(), found, strict=True))
-    return [results[place] for place in range(len(rows))]
+        if not settings.samples:
+            return beam_search(generator, memory, settings, constraints, limit)
+        positions = first_position + places
+        return _best_samples(generator, memory, settings, constraints, limit, positions)
+
+    return in_batches(hypotheses, prompts, rows, settings, batch_size)
 
 
-def batches_by_limit(
-    prompts: Prompts, rows: np.ndarray, settings: SearchSettings, batch_size: int
-) -> Iterator[tuple[np.ndarray, int]]:
-    """Places in `rows` to decode together, and the length limit that their replies share."""
+def in_batches(
+    decode: Callable[[np.ndarray, int], list[Result]],
+    prompts: Prompts,
+    rows: np.ndarray,
+    settings: SearchSettings,
+    batch_size: int,
+) -> list[Result]:
+    """A result for each row. `decode` gets places in `rows`, and the length limit they share."""
+    results: dict[int, Result] = {}
     limits = np.array([settings.length_limit(length) for length in prompts.widths[rows, 0]])
     for limit in np.unique(limits).tolist():
         with_limit = np.flatnonzero(limits == limit)
         for batch in similar_batches(prompts.widths[rows[with_limit]], batch_size):
-            yield with_limit[batch], limit
+            places = with_limit[batch]
+            results.update(zip(places.tolist(), decode(places, limit), strict=True))
+    return [results[place] for place in range(len(rows))]
 
 
 def _best_samples(

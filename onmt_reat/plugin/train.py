@@ -65,11 +65,10 @@ def parse(parser: ArgumentParser, argv: Sequence[str], given: Given) -> Namespac
     options.adjust("model_dtype", default="auto", choices=["auto", *PRECISIONS])
     options.adjust("tensorboard_log_dir", default=None, help="Default: <save_model>_tensorboard")
     options.add("reat_data", default="data", metavar="DIR", help="A folder from `reat prepare`.")
-    for setting in fields(ReatSettings):
-        options.add(f"reat_{setting.name}", default=setting.default, **setting.metadata)
     options.add("reat_choose", default=False, type=switch, help="Choose among several replies.")
-    for setting in fields(PoolSettings):
-        options.add(f"reat_pool_{setting.name}", default=setting.default, **setting.metadata)
+    for prefix, kind in (("reat_", ReatSettings), ("reat_pool_", PoolSettings)):
+        for setting in fields(kind):
+            options.add(f"{prefix}{setting.name}", default=setting.default, **setting.metadata)
 
     for name in ("encoder_type", "decoder_type"):
         options.adjust(name, default="reat", choices=MODEL_TYPES)

@@ -18,7 +18,7 @@ class LiveRetriever:
         self._folder = folder
         self._retriever: Retriever | None = None
         self._seen: tuple[int, int] | None = None
-        self._current()
+        self.ranker = self._current().ranker
 
     def retrieve(self, messages: Sequence[str]) -> list[list[Candidate]]:
         return self._current().retrieve(messages)

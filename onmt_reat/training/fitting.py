@@ -58,8 +58,8 @@ def fit(settings: PoolSettings, pools: list[Pool], hits: np.ndarray) -> Choosing
     choosing = Choosing(settings, dict(zip(FEATURES, weights.tolist(), strict=True)))
 
     # On the winners alone, since a winner's merit is partly luck.
-    winners = np.arange(len(pools)), [choosing.ranking(pool)[0] for pool in pools]
-    slope, intercept = _platt_scaling((features @ weights)[winners], hits[winners])
+    places, merits, _ = zip(*(choosing.ranking(pool)[0] for pool in pools), strict=True)
+    slope, intercept = _platt_scaling(np.array(merits), hits[np.arange(len(pools)), places])
     return replace(choosing, slope=slope, intercept=intercept)
 
 

@@ -4,13 +4,13 @@ import logging
 import signal
 from argparse import Namespace
 from contextlib import ExitStack
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import torch
 from onmt.utils.optimizers import make_learning_rate_decay_fn
 
+from onmt_reat.bounds import settings_from
 from onmt_reat.corpus.embeddings import resized
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.decoding.checkpoint import Checkpoint
@@ -69,15 +69,13 @@ def _fit_choosing(opt: Namespace, saver: Saver) -> None:
     # Nothing is left to save, so a signal may now end the run at once.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    pool = {f.name: getattr(opt, f"reat_pool_{f.name}") for f in fields(PoolSettings)}
-    add_choosing(saver.best_path, saver.best_path, saver.folder, PoolSettings(**pool))
+    pool = settings_from(PoolSettings, vars(opt), "reat_pool_")
+    add_choosing(saver.best_path, saver.best_path, saver.folder, pool)
 
 
 def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None) -> ReatTrainer:
     folder = PreparedFolder.open(Path(opt.reat_data))
-    settings = ReatSettings(
-        **{f.name: getattr(opt, f"reat_{f.name}") for f in fields(ReatSettings)}
-    )
+    settings = settings_from(ReatSettings, vars(opt), "reat_")
     schedule = Schedule(
         opt.train_steps,
         settings.discriminator_steps,

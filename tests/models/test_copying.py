@@ -32,13 +32,13 @@ def test_a_name_that_no_reply_ever_held_survives(tmp_path):
     names = ["".join(letters) for letters in permutations("abcdefgh", 3)]
     known, unseen = names[10:], names[:10]
     pairs = [(f"My name is {name}.", f"Good to meet you, {name}.") for name in known]
-    # This puts the others in the vocabulary.
-    pairs += [(f"Who are {' '.join(unseen)} {n}?", "I have no idea at all.") for n in range(5)]
+    # This puts all the names in the vocabulary.
+    pairs += [(f"Guess: My name is {name}.", "I have no idea at all.") for name in names]
     corpus = toy.write_tsv(tmp_path / "pairs.tsv", pairs)
     data = toy.prepare(corpus, tmp_path / "data", "--tokenizer", "word")
     right = {}
     for copy in ("true", "false"):
-        options = ("-train_steps", 80, "-valid_steps", 0, "-reat_adversarial_rounds", 0)
+        options = ("-train_steps", 150, "-valid_steps", 0, "-reat_adversarial_rounds", 0)
         design = ("-reat_copy", copy, "-reat_generator_candidates", "false")
         model = toy.train(data, tmp_path / copy, *options, *design)
         replies = toy.translate(model, tmp_path, [f"My name is {name}." for name in unseen])

@@ -18,6 +18,10 @@ import toy
 MARKUP = "<script>alert(1)</script>"
 
 
+def run_here(program, *arguments):
+    toy.onmt(program.removeprefix("onmt_"), *arguments)
+
+
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     """Every system at the tiny size. The scripts run in this process, to save their start-up."""
@@ -39,9 +43,7 @@ def study(tmp_path_factory):
         "valid",
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            runs, "_run", lambda program, *rest: toy.onmt(program.removeprefix("onmt_"), *rest)
-        )
+        patch.setattr(runs, "_run", run_here)
         toy.reat(*arguments)
         yield SimpleNamespace(out=folder / "out", arguments=arguments, recipe=recipe)
 
@@ -120,6 +122,35 @@ def test_a_second_run_adds_a_seed_and_keeps_the_rest(study):
     assert "±" in (study.out / "valid" / "report.md").read_text().split("| S2S |")[1].split("\n")[0]
     with pytest.raises(SystemExit, match="has another search"):
         toy.reat(*study.arguments, "--length-penalty", "none")
+
+
+def test_a_variant_answers_the_same_messages_with_their_history(study, other_data, monkeypatch):
+    monkeypatch.setattr(runs, "_run", run_here)
+    folder = study.out.parent
+    held_out = []
+    for split in ("train", "valid"):
+        pairs = [line.split("\t") for line in toy.lines(folder / f"{split}.tsv")]
+        dialogues = [row for pair in pairs for row in (("Hello there", pair[0]), pair)]
+        held_out += [toy.write_tsv(folder / f"{split}.dialogues.tsv", dialogues), "--valid"]
+    variant = toy.prepare(held_out[0], folder / "turns", *held_out[1:3], "--context", 1)
+    toy.reat(*study.arguments, "--systems", "s2s", "--variants", variant)
+    asked = toy.lines(study.out / "variants" / "turns" / "valid.messages.txt")
+    assert asked == [f"Hello there\t{m}" for m in toy.lines(study.out / "valid" / "messages.txt")]
+    assert set(results_of(study)["rows"]["best.turns.seed1"]["against"]) == {"s2s"}
+    assert "| Best, on turns" in (study.out / "valid" / "report.md").read_text()
+    with pytest.raises(SystemExit, match="prepare both with the same --valid and --test"):
+        toy.reat(*study.arguments, "--variants", other_data)
+
+
+def test_a_row_from_before_best_copied_keeps_its_meaning(study):
+    results = results_of(study)
+    old = results["rows"].pop("reat_choosing.seed1")
+    del old["chooses_for"]
+    results["rows"]["best.seed1"] = old | {"system": "best"}
+    (study.out / "valid" / "results.json").write_text(json.dumps(results))
+    toy.reat(*study.arguments, "--systems", "rtr")
+    assert results_of(study)["rows"]["reat_choosing.seed1"] == old
+    assert "best.seed1" not in results_of(study)["rows"]
 
 
 def test_prototypes_by_hand():

@@ -28,7 +28,7 @@ def relevance_against_diversity(systems: dict[str, list[Row]]) -> str:
             curve.append((x, y))
             axes.annotate(f"T={rows[0]['temperature']}", (x, y), (4, 4), textcoords="offset points")
         else:
-            axes.scatter(x, y, s=60, marker=_MARKERS[place], label=title, zorder=3)
+            axes.scatter(x, y, s=60, marker=_marker(place), label=title, zorder=3)
     if curve:
         axes.plot(*zip(*curve, strict=True), ".-", color="grey", label="Likelihood, sampled")
     axes.set(xlabel="Dist-2", ylabel="Relevance (recall@1 of 10)")
@@ -45,10 +45,14 @@ def training_curves(systems: dict[str, list[Row]]) -> str:
         axes.set(title=name, xlabel="Step")
         for place, (title, rows) in enumerate(systems.items()):
             if points := rows[0].get("curves", {}).get(tag):
-                style = {"color": f"C{place}", "marker": _MARKERS[place], "markersize": 3}
+                style = {"color": f"C{place}", "marker": _marker(place), "markersize": 3}
                 (lines[title],) = axes.plot(*zip(*points, strict=True), **style)
     figure.legend(list(lines.values()), list(lines), loc="outside right upper", frameon=False)
     return _svg(figure) if lines else ""
+
+
+def _marker(place: int) -> str:
+    return _MARKERS[place % len(_MARKERS)]
 
 
 def _svg(figure: Figure) -> str:

@@ -2,17 +2,20 @@
 
 import logging
 import subprocess
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import yaml
+
+from onmt_reat.bounds import settings_from
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.decoding.pooling import PoolSettings
 from onmt_reat.errors import ReatError
 from onmt_reat.storage.atomic import stored_lines
 from onmt_reat.storage.digests import digest_path, digest_value
-from onmt_reat.training.fitting import add_choosing
 from onmt_reat.workflows.commands import command, flags, recipe
 from onmt_reat.workflows.study.systems import SYSTEMS
 
@@ -55,7 +58,10 @@ class Runs:
         return self._train(f"table4_{'with' if reads_candidates else 'without'}", seed, options)
 
     def _choosing(self, source: Path, folder: Path) -> Path:
-        pool = PoolSettings()
+        from onmt_reat.training.fitting import add_choosing  # Slow to import.
+
+        recipes = (yaml.safe_load(path.read_bytes()) for path in (recipe("best"), self.base))
+        pool = settings_from(PoolSettings, ChainMap(*recipes), "reat_pool_")
         digest = digest_value([asdict(pool), digest_path(source)])[:12]
         model = folder / f"{source.stem}_{digest}{source.suffix}"
         if not model.exists():

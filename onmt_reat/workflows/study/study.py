@@ -24,6 +24,7 @@ from onmt_reat.workflows.study.plots import CURVE_TITLES
 from onmt_reat.workflows.study.report import write_reports
 from onmt_reat.workflows.study.runs import Runs
 from onmt_reat.workflows.study.systems import BASELINES, COMPARED, SYSTEMS, TEMPERATURES
+from onmt_reat.workflows.study.variants import runs_on
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class StudySettings:
     out: Path
     recipe: Path
     systems: Sequence[str]
+    variants: Sequence[Path]
     seeds: Sequence[int]
     split: str
     most_messages: int
@@ -78,7 +80,11 @@ def run_study(settings: StudySettings) -> None:
             results_folder / "messages.txt",
             settings.gpu,
         )
-        _Study(runs, testbed, results, results_folder).run(settings.systems, settings.seeds)
+        variants = {path.resolve().name: runs_on(path, runs) for path in settings.variants}
+        if len(variants) < len(settings.variants):
+            raise ReatError("--variants are known by their folders' names, so those must differ")
+        study = _Study(runs, variants, testbed, results, results_folder)
+        study.run(settings.systems, settings.seeds)
         write_reports(results_folder, results)
     log.info(f"The report is {results_folder / 'report.html'}")
 
@@ -87,6 +93,11 @@ def _earlier_results(path: Path, conditions: dict[str, Any]) -> dict[str, Any]:
     if not path.exists():
         return {"conditions": conditions, "rows": {}, "table4": {}}
     results = STUDY.loads(path.read_bytes(), path)
+    for name, row in list(results["rows"].items()):
+        if row["system"] == "best" and "best_step" in row and "chooses_for" not in row:
+            # It was stored before `best` copied.
+            del results["rows"][name]
+            results["rows"][f"reat_choosing.seed{row['seed']}"] = row | {"system": "reat_choosing"}
     for name, value in conditions.items():
         if results["conditions"][name] != value:
             raise ReatError(
@@ -98,6 +109,7 @@ def _earlier_results(path: Path, conditions: dict[str, Any]) -> dict[str, Any]:
 @dataclass
 class _Study:
     runs: Runs
+    variants: dict[str, Runs]
     testbed: Testbed
     results: dict[str, Any]
     folder: Path
@@ -127,11 +139,18 @@ class _Study:
         baselines = {name: replies[name] for name in BASELINES if name in replies}
         for name, model in models.items():
             others = {other: texts for other, texts in baselines.items() if other != name}
-            header = Checkpoint(model).header
             row = self._add_row(name, seed, replies[name], others)
-            row |= {"best_step": header["step"], "best_phase": header["phase"]}
-            if not SYSTEMS[name].chooses_for:
+            row |= _best_checkpoint(model)
+            if source := SYSTEMS[name].chooses_for:
+                row["chooses_for"] = source
+            else:
                 row["curves"] = _curves(model.with_name(f"seed{seed}_tensorboard"))
+        for variant, runs in self.variants.items():
+            model = runs.model("best", seed)
+            row = self._add_row(
+                f"best.{variant}", seed, runs.replies(model, {"seed": seed}), baselines
+            )
+            row |= _best_checkpoint(model)
         if "likelihood" in models:
             for temperature in TEMPERATURES:
                 sampling = {"beam_size": 1, "random_sampling_topk": -1, "seed": seed}
@@ -174,6 +193,11 @@ class _Study:
 
     def _save(self) -> None:
         write_lines(self.folder / "results.json", [STUDY.dumps(self.results)])
+
+
+def _best_checkpoint(model: Path) -> dict[str, object]:
+    header = Checkpoint(model).header
+    return {"best_step": header["step"], "best_phase": header["phase"]}
 
 
 def _curves(events: Path) -> dict[str, list[tuple[int, float]]]:

@@ -21,8 +21,14 @@ SYSTEMS = {
     "reat": System("REAT", "likelihood"),
     "reat_ranker": System("REAT with the ranker reward", "likelihood"),
     "reat_equation5": System("REAT by equation 5 as printed", "likelihood"),
-    "best": System("REAT, choosing among several", chooses_for="reat_ranker"),
-    "likelihood_choosing": System("Likelihood, choosing among several", chooses_for="likelihood"),
+    "likelihood_choosing": System("Likelihood, choosing", chooses_for="likelihood"),
+    "reat_choosing": System("REAT with the ranker reward, choosing", chooses_for="reat_ranker"),
+    "copy_likelihood": System("Copying, before the adversarial phase"),
+    "copy": System("Copying, with the ranker reward", "copy_likelihood"),
+    "copy_likelihood_choosing": System(
+        "Copying, before the adversarial phase, choosing", chooses_for="copy_likelihood"
+    ),
+    "best": System("Best: copying and choosing", chooses_for="copy"),
 }
 BASELINES = ("s2s", "likelihood")  # Every row is tested against these.
 COMPARED = ("dist2", "relevance", "chrf")  # The metrics that are tested.

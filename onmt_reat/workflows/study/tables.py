@@ -50,6 +50,8 @@ def by_system(results: dict[str, Any]) -> dict[str, list[Row]]:
 def _title(row: Row) -> str:
     if row["system"] in SYSTEMS:
         return SYSTEMS[row["system"]].title
+    if variant := row["system"].partition("best.")[2]:
+        return f"Best, on {variant}"
     return "Human" if row["system"] == "human" else f"Likelihood, sampled at {row['temperature']}"
 
 
@@ -87,7 +89,7 @@ def _scores(
 
 
 def _is_from_pretraining(row: Row) -> bool:
-    system = SYSTEMS.get(row["system"])
+    system = SYSTEMS.get(row["system"].partition(".")[0])
     if system and system.chooses_for:
         system = SYSTEMS[system.chooses_for]
     return bool(system and system.starts_from) and row["best_phase"] != "adversarial"
