@@ -2,5 +2,9 @@
 reat_base: reat.yaml
 save_model: runs/best/model
 
+# As in copy.yaml.
 reat_copy: true
+reat_ranker_reward: 0
+reat_flaw_penalty: 0.6
+
 reat_choose: true

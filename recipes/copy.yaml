@@ -3,3 +3,6 @@ reat_base: reat.yaml
 save_model: runs/copy/model
 
 reat_copy: true
+# The ranker would reward a copy of the message.
+reat_ranker_reward: 0
+reat_flaw_penalty: 0.6

@@ -2,9 +2,13 @@
 
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.workflows.prepare_settings import PrepareSettings
 
 import toy
 
@@ -29,6 +33,13 @@ def test_a_stored_run_resumes(stored, capsys):
     toy.train(stored / "data", stored / "model", "-config", stored / "recipe.yaml")
     assert "Resuming from" in capsys.readouterr().err
     assert (stored / "model_step_63.safetensors").exists()
+
+
+def test_a_stored_folder_has_every_setting(stored):
+    data = stored / "data"
+    settings = json.loads((data / "manifest.json").read_text())["settings"]
+    opened = PreparedFolder.open(data).settings
+    assert opened == asdict(PrepareSettings(**settings))
 
 
 def test_a_newer_format_is_refused(stored, tmp_path):

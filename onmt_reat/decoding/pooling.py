@@ -1,7 +1,6 @@
 """Writes several replies to each message, and measures each, so that one can be chosen."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from onmt_reat.corpus.sequences import EOS, UNK
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.decoding.beam import beam_search
 from onmt_reat.decoding.constraints import Constraints
+from onmt_reat.decoding.flaws import flawed_replies
 from onmt_reat.decoding.hypothesis import Hypothesis
 from onmt_reat.decoding.judged import as_judged, pad_replies, ranker_scores
 from onmt_reat.decoding.prompts import Prompts
@@ -41,12 +41,7 @@ class Pool(NamedTuple):
 
     hypotheses: list[Hypothesis]
     features: np.ndarray  # (replies, FEATURES)
-
-    @property
-    def flawed(self) -> np.ndarray:
-        """True for a reply that was cut, or that repeats a bigram, which the ranker rewards."""
-        replies = (hypothesis.ids for hypothesis in self.hypotheses)
-        return np.array([r[-1] != EOS or len(set(pairwise(r))) < len(r) - 1 for r in replies])
+    flawed: np.ndarray  # (replies,)
 
 
 @dataclass(frozen=True)
@@ -112,7 +107,8 @@ class Pooler:
             human = self.discriminator(context, as_judged(ids, self.tokenizer, most, device)).cpu()
         fit = ranker_scores(self.ranker, self.tokenizer, prompts.messages, rows, ids)
         features = np.stack([fit, human, log_probs / lengths], axis=-1)
-        return list(map(Pool, groups, features))
+        flawed = flawed_replies(prompts.messages, rows, ids)
+        return list(map(Pool, groups, features, flawed))
 
     def _as_reply(self, ids: list[int], constraints: Constraints, limit: int) -> list[int] | None:
         """A retrieved reply, if it can be sent whole. Its numbers would be someone else's."""

@@ -82,6 +82,16 @@ class Replies:
         bigrams = (ngrams(found, 2) for found in self._words)
         return mean_of([len(set(found)) < len(found) for found in bigrams])
 
+    def echo(self, messages: Sequence[str]) -> Measure:
+        """The share of replies over half of whose words are in their message, in any case."""
+        heard = (set(words(message.casefold())) for message in messages)
+        return mean_of(
+            [
+                2 * sum(word.casefold() in known for word in said) > len(said)
+                for said, known in zip(self._words, heard, strict=True)
+            ]
+        )
+
     def top_share(self) -> Measure:
         """The share of the most common reply."""
         numbers = _numbered([spelling(text) for text in self.texts])

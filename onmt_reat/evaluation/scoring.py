@@ -10,6 +10,7 @@ import numpy as np
 import sacrebleu
 
 from onmt_reat import __version__
+from onmt_reat.corpus.history import last_turn
 from onmt_reat.evaluation import significance
 from onmt_reat.evaluation.judge import RelevanceTest
 from onmt_reat.evaluation.metrics import Measure, Replies, mean_of, whole
@@ -65,6 +66,8 @@ class Testbed:
             found["chrf"] = replies.chrf([*self.references] * len(systems))
         found["mean_length"] = replies.mean_length()
         found["repetition"] = replies.repetition()
+        if self.messages is not None:
+            found["echo"] = replies.echo([*map(last_turn, self.messages)] * len(systems))
         found["top_share"] = replies.top_share()
         if self.candidates is not None:
             found["copied"] = replies.copied([*self.candidates] * len(systems))

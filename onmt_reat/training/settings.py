@@ -37,6 +37,9 @@ class ReatSettings:
         0.0, AMOUNT, "Weight of the human replies' likelihood in a policy-gradient step."
     )
     ranker_reward: float = option(0.0, AMOUNT, "Weight of the ranker's opinion in the reward.")
+    flaw_penalty: float = option(
+        0.0, AMOUNT, "Taken from the reward of a sample that repeats itself or its message."
+    )
     mismatched_negatives: bool = option(
         False, switch, "Give the discriminator another message's reply as a second negative."
     )

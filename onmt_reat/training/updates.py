@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from onmt_reat.corpus.batching import BatchOrder, similar_batches
 from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.decoding.flaws import flawed_replies
 from onmt_reat.decoding.judged import as_judged, pad_replies, ranker_scores
 from onmt_reat.decoding.sampling import sample
 from onmt_reat.models.discriminator import Discriminator
@@ -124,6 +125,8 @@ class Updates:
             if self.ranker is not None:
                 opinion = self._ranker_opinion(self.ranker, pairs, samples).to(rewards.device)
                 rewards += settings.ranker_reward * opinion
+            if settings.flaw_penalty:
+                rewards -= settings.flaw_penalty * self._flawed(pairs, samples).to(rewards.device)
             padded = pad_replies(samples, self.limit, self.generator.device)
             log_probs = self.generator.log_probs(memory, padded, settings.temperature)
             loss = policy_loss(log_probs, rewards)
@@ -156,6 +159,10 @@ class Updates:
             )
         )
         return (scores[:, 1:] - scores[:, :1]).sigmoid()
+
+    def _flawed(self, pairs: np.ndarray, samples: list[list[list[int]]]) -> Tensor:
+        corpus = self.examples.pairs
+        return torch.from_numpy(flawed_replies(corpus.messages, corpus.message_of[pairs], samples))
 
     def _uniforms(self, update: Update, batch: int, samples: int) -> np.ndarray:
         random = np.random.default_rng((self.seed, 2 if update is Update.POLICY else 3, batch))

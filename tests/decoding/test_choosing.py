@@ -6,9 +6,10 @@ import torch
 
 from onmt_reat import ReatError, Responder, SearchSettings
 from onmt_reat.corpus.conversations import Pair
-from onmt_reat.corpus.sequences import EOS
+from onmt_reat.corpus.sequences import BOS, EOS
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.decoding.choosing import Choosing
+from onmt_reat.decoding.flaws import is_flawed
 from onmt_reat.decoding.hypothesis import Hypothesis
 from onmt_reat.decoding.pooling import FEATURES, Pool, Pooler, PoolSettings
 from onmt_reat.decoding.prompts import Prompts
@@ -115,7 +116,8 @@ def test_suggestions_differ_and_a_flawed_reply_comes_last(responder):
     texts = ["cut short", "I like tea.", "i like TEA too!", "I want maps.", "?!", "?!", "a a a a"]
     ids = [found + [EOS] * (place > 0) for place, found in enumerate(tokenizer.encode(texts))]
     features = np.outer([9, 2, 1, 0, -1, -2, 8], np.eye(len(FEATURES))[0])
-    pool = Pool([Hypothesis(found, 0.0) for found in ids], features)
+    flawed = np.array([is_flawed(found, []) for found in ids])
+    pool = Pool([Hypothesis(found, 0.0) for found in ids], features, flawed)
     choosing = Choosing(PoolSettings(), dict.fromkeys(FEATURES, 1.0), np.log(3) / 2, 0.0)
     chosen = choosing.choose(pool, 5, tokenizer)
     assert [tokenizer.decode(one.ids) for one in chosen] == [texts[n] for n in (1, 3, 4, 0, 6)]
@@ -124,11 +126,25 @@ def test_suggestions_differ_and_a_flawed_reply_comes_last(responder):
     assert choosing.choose(pool, 2, tokenizer) == chosen[:2]
 
 
+@pytest.mark.parametrize(
+    ("reply", "flawed"),
+    [
+        ([5, 6, 7, 8, EOS], False),
+        ([5, 6, 7, 8], True),
+        ([7, 8, 7, 8, EOS], True),
+        ([5, 6, 7, EOS], True),
+        ([7, 9, 10, EOS], False),
+    ],
+)
+def test_cut_repetitive_and_echoing_replies_are_flawed(reply, flawed):
+    assert is_flawed(reply, [5, 6, BOS, 9, 10]) is flawed
+
+
 def test_fitting_finds_what_predicts_a_hit_and_is_calibrated():
     random = np.random.default_rng(0)
     features = random.normal(size=(3000, 4, len(FEATURES)))
     chances = 1 / (1 + np.exp(1 - features @ [1.0, 0.5, -0.3]))
-    pools = [Pool([Hypothesis([EOS], 0.0)] * 4, found) for found in features]
+    pools = [Pool([Hypothesis([EOS], 0.0)] * 4, found, np.zeros(4, bool)) for found in features]
     choosing = fit(PoolSettings(), pools, (random.random(chances.shape) < chances).astype(float))
     weights = np.array(list(choosing.weights.values()))
     assert weights / weights[0] == pytest.approx([1, 0.5, 0], abs=0.06)

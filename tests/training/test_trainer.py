@@ -7,8 +7,10 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from onmt_reat.corpus.sequences import EOS
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.retrieval.candidates import Candidate, write_candidates
+from onmt_reat.training import updates
 from onmt_reat.training.trainer import ReatTrainer
 from onmt_reat.training.updates import Updates
 from onmt_reat.training.validation import Scores, Validator
@@ -143,6 +145,18 @@ def test_choice_of_the_best(data, tmp_path, monkeypatch, capsys, adversarial, st
     assert_identical(*(tensors(tmp_path, name, "generator.") for name in ("step_6", "step_17")))
     trained = tensors(tmp_path, f"step_{max(step, 17)}", "discriminator.")
     assert_identical(best.tensors("discriminator."), trained)
+
+
+def test_only_flawed_samples_pay_the_penalty(data, tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        Updates, "_sample", lambda _, __, u: [[[9, EOS], [9, 9, 9, EOS]][: u.shape[1]]] * len(u)
+    )
+    monkeypatch.setattr(updates, "policy_loss", lambda logs, r: seen.append(r) or logs.sum())
+    for penalty in (0, 0.25):
+        options = ("-reat_samples", 2, "-reat_flaw_penalty", penalty)
+        toy.train(data, tmp_path / str(penalty), *SHORT, *options)
+    torch.testing.assert_close(seen[0] - seen[4], torch.tensor([[0, 0.25]] * 4))
 
 
 def test_progress_reaches_tensorboard(unbroken):

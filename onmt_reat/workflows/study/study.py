@@ -176,7 +176,7 @@ class _Study:
     ) -> dict[str, Any]:
         name = system if seed is None else f"{system}.seed{seed}"
         row = self.results["rows"].get(name)
-        if row is None or row["digest"] != digest_value(replies):
+        if row is None or row["digest"] != digest_value(replies) or "echo" not in row["scores"]:
             log.info(f"Scoring {name}")
             row = {"system": system, "seed": seed, "digest": digest_value(replies), "against": {}}
             row |= {"scores": self.testbed.report(replies), "examples": replies[:SHOWN_MESSAGES]}

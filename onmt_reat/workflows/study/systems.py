@@ -24,7 +24,7 @@ SYSTEMS = {
     "likelihood_choosing": System("Likelihood, choosing", chooses_for="likelihood"),
     "reat_choosing": System("REAT with the ranker reward, choosing", chooses_for="reat_ranker"),
     "copy_likelihood": System("Copying, before the adversarial phase"),
-    "copy": System("Copying, with the ranker reward", "copy_likelihood"),
+    "copy": System("REAT with copying", "copy_likelihood"),
     "copy_likelihood_choosing": System(
         "Copying, before the adversarial phase, choosing", chooses_for="copy_likelihood"
     ),

@@ -20,6 +20,7 @@ _GUARDS = {
     "chrf": ("chrF", ".1f"),
     "mean_length": ("Words", ".1f"),
     "repetition": ("Repeat a bigram", ".1%"),
+    "echo": ("Echo", ".1%"),
     "top_share": ("Most common", ".1%"),
     "copied": ("Copied", ".1%"),
     "adjusted_distinct": ("Adjusted distinct", ".3f"),

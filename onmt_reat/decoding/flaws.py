@@ -1,0 +1,29 @@
+"""Replies that the ranker likes and people do not: it counts every token that matches."""
+
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
+
+import numpy as np
+
+from onmt_reat.corpus.sequences import BOS, EOS, Sequences
+
+MOST_ECHOED = 0.5  # Of a reply's tokens.
+
+
+def is_flawed(reply: Sequence[int], message: Sequence[int]) -> bool:
+    """Whether it was cut, repeats a bigram, or is mostly made of its message's tokens."""
+    *said, last = reply
+    heard = set(takewhile(BOS.__ne__, message))  # Without earlier turns.
+    return (
+        last != EOS
+        or len(set(pairwise(reply))) < len(said)
+        or sum(token in heard for token in said) > MOST_ECHOED * len(said)
+    )
+
+
+def flawed_replies(
+    messages: Sequences, rows: np.ndarray, replies: Sequence[Sequence[Sequence[int]]]
+) -> np.ndarray:
+    """`(B, P)`, for P replies to each of these rows of `messages`."""
+    asked = zip(map(messages.__getitem__, rows), replies, strict=True)
+    return np.array([[is_flawed(reply, message) for reply in group] for message, group in asked])
