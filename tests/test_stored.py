@@ -35,6 +35,14 @@ def test_a_stored_run_resumes(stored, capsys):
     assert (stored / "model_step_63.safetensors").exists()
 
 
+@pytest.mark.parametrize("option", ["-reat_copy", "-reat_flaw_penalty"])
+def test_an_option_that_is_newer_than_a_run_is_still_a_change(tmp_path, option):
+    run = shutil.copytree(VERSIONS[0], tmp_path / "stored")
+    changed = (option, "true" if option == "-reat_copy" else 0.5)
+    with pytest.raises(SystemExit, match=f"{option} was"):
+        toy.train(run / "data", run / "model", "-config", run / "recipe.yaml", *changed)
+
+
 def test_a_stored_folder_has_every_setting(stored):
     data = stored / "data"
     settings = json.loads((data / "manifest.json").read_text())["settings"]

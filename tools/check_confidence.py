@@ -10,6 +10,7 @@ import numpy as np
 
 from onmt_reat import Responder
 from onmt_reat.corpus.files import read_lines
+from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.evaluation.resemblance import Resemblance
 from onmt_reat.workflows.evaluate import held_out_testbed
 
@@ -25,7 +26,7 @@ def main(model: str, other_domain: str) -> None:
     messages = [messages[row] for row in rows]
     foreign = list(dict.fromkeys(read_lines(Path(other_domain), None)))
     foreign = [foreign[row] for row in random.permutation(len(foreign))[:MESSAGES]]
-    answers = responder.reply(messages, explained=False)
+    answers = responder.reply([message.split(SEPARATOR) for message in messages], explained=False)
     confidence = np.array([answer.confidence for answer in answers])
     abroad = np.array([answer.confidence for answer in responder.reply(foreign, explained=False)])
     resemblance = Resemblance.of(folder.pairs("test"))

@@ -37,7 +37,7 @@ def _export(arguments: Namespace) -> None:
 
     if arguments.out.suffix != ".xlsx":
         raise ReatError("--out must end in .xlsx: in a CSV, a reply could be run as a formula")
-    messages = read_lines(arguments.src, arguments.encoding)
+    messages = read_lines(arguments.src, arguments.encoding, _a_turn_on_each_line)
     files = [(path, read_lines(path, arguments.encoding)) for path in arguments.replies]
     align([(arguments.src, messages), *files])
     places = first_places(messages)
@@ -51,6 +51,13 @@ def _export(arguments: Namespace) -> None:
     distinct = [messages[place] for place in places]
     export_sheet(arguments.out, distinct, replies, arguments.messages, arguments.seed)
     print(f"Give each rater a copy of {arguments.out}. Keep {key_path(arguments.out)} from them.")
+
+
+def _a_turn_on_each_line(line: str) -> str:
+    from onmt_reat.corpus.history import SEPARATOR
+    from onmt_reat.corpus.text import normalise
+
+    return "\n".join(filter(None, map(normalise, line.split(SEPARATOR))))
 
 
 def _report(arguments: Namespace) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from onmt_reat.corpus.conversations import Conversation, Pair
+from onmt_reat.corpus.conversations import Conversation, Pair, Sided
 from onmt_reat.corpus.history import chained, last_turn, with_history
 from onmt_reat.corpus.masking import Masker
 from onmt_reat.corpus.reading import Source
@@ -27,9 +27,12 @@ def _read_one(source: Source, settings: Mapping[str, Any]) -> list[Conversation]
     conversations = chained(source.read()) if context else source.read()
     dropped: Counter[str] = Counter()
     for conversation in conversations:
-        kept, masked = [], [Pair(*map(masker, pair)) for pair in conversation]
+        conversation[:] = [Pair(*map(masker, pair)) for pair in conversation]
+        if context and isinstance(conversation, Sided):
+            conversation.opening = masker(conversation.opening)
+        kept = []
         # History comes first: "Yes, please" is too short to learn, but it was said.
-        for pair in with_history(masked, context) if context else masked:
+        for pair in with_history(conversation, context) if context else conversation:
             if reason := _reason_to_drop(pair, settings["min_response_words"]):
                 dropped[reason] += 1
             else:

@@ -50,6 +50,12 @@ class Turn(NamedTuple):
 Conversation = list[Pair]
 
 
+class Sided(Conversation):
+    """A conversation in which only one side responds, so no turn is in two pairs."""
+
+    opening = ""  # What that side said before the first message.
+
+
 def _among(roles: frozenset[str], speakers: Iterable[str]) -> set[str]:
     return {name for name in speakers if name.rstrip("0123456789") in roles}  # Such as `Agent 2`.
 
@@ -78,13 +84,13 @@ def pair_up(dialogues: list[list[Turn]], responders: Collection[str]) -> list[Co
         spoken = (turn for turn in turns if turn.text and turn.speaker not in silent)
         runs = groupby(spoken, lambda t: t.speaker in answering if answering else t.speaker)
         merged = [(side, " ".join(turn.text for turn in run)) for side, run in runs]
-        conversations.append(
-            [
-                Pair(message, response)
-                for (_, message), (side, response) in pairwise(merged)
-                if side or not answering
-            ]
-        )
+        if not answering:
+            conversations.append(exchanges(text for _, text in merged))
+            continue
+        pairs = Sided(Pair(asked, said) for (_, asked), (side, said) in pairwise(merged) if side)
+        if merged and merged[0][0]:
+            pairs.opening = merged[0][1]
+        conversations.append(pairs)
     return conversations
 
 

@@ -110,8 +110,8 @@ class PreparedFolder:
 
     def stored_form(self, message: Message) -> str:
         """Normalised and masked, with as many earlier turns as were prepared."""
-        turns = recent_turns(message, self.context)
-        return SEPARATOR.join(filter(None, map(self.masker.clean, turns)))
+        cleaned = list(map(self.masker.clean, recent_turns(message, self.context)))
+        return SEPARATOR.join(recent_turns(cleaned, self.context))  # Cleaning can blank a turn.
 
     def stored_line(self, line: str) -> str:
         """The same for a line of a file."""

@@ -6,7 +6,7 @@ Normalised text has no tab, so nothing that people type can pass for the end of 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from onmt_reat.corpus.conversations import Conversation, Pair
+from onmt_reat.corpus.conversations import Conversation, Pair, Sided
 
 SEPARATOR = "\t"
 
@@ -33,20 +33,22 @@ def chained(conversations: Iterable[Conversation]) -> list[Conversation]:
     """Join each lone pair to the conversation before it, if it answers that one's last response."""
     joined: list[Conversation] = []
     for pairs in conversations:
-        if joined and len(pairs) == 1 and pairs[0].message == joined[-1][-1].response != "":
+        alone = len(pairs) == 1 and not isinstance(pairs, Sided)
+        if alone and joined and pairs[0].message == joined[-1][-1].response != "":
             joined[-1].append(pairs[0])
         else:
-            joined.append(list(pairs))
+            joined.append(pairs)
     return joined
 
 
 def with_history(conversation: Conversation, context: int) -> Conversation:
-    if len({pair.message for pair in conversation}) == 1:  # A post and its comments.
+    sided = isinstance(conversation, Sided)
+    if not sided and len({pair.message for pair in conversation}) == 1:  # A post's comments.
         return conversation
-    turns: list[str] = []
+    turns = [conversation.opening] if isinstance(conversation, Sided) else []
     pairs = []
     for message, response in conversation:
-        if turns[-1:] != [message]:  # Without roles, it was also the last response.
+        if sided or turns[-1:] != [message]:  # Else it was also the last response.
             turns.append(message)
         pairs.append(Pair(SEPARATOR.join(recent_turns(turns, context)), response))
         turns = [*recent_turns(turns, context), response]

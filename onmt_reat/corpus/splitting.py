@@ -37,8 +37,13 @@ def responses_by_message(pairs: Iterable[Pair]) -> dict[str, list[str]]:
     return {message: list(responses) for message, responses in grouped.items()}
 
 
-def build_splits(given: Mapping[str, list[Conversation]], seed: int) -> dict[str, list[Pair]]:
-    """Keep the splits that are given, and draw the others from `train`."""
+def build_splits(
+    given: Mapping[str, list[Conversation]], seed: int, whole: bool = False
+) -> dict[str, list[Pair]]:
+    """Keep the splits that are given, and draw the others from `train`.
+
+    With `whole`, no conversation may be divided, as its turns are in its later messages.
+    """
     training = given["train"]
     splits = {name: list(chain(*found)) for name, found in given.items() if name != "train"}
     missing = [name for name in SPLITS if name not in given]
@@ -54,6 +59,8 @@ def build_splits(given: Mapping[str, list[Conversation]], seed: int) -> dict[str
     splits |= _draw(training, units, missing, seed)
     kept = _without_overlap(splits)
     if len(distinct_messages(kept["train"])) < 2 or not all(kept[name] for name in missing):
+        if whole:
+            raise ReatError("with --context, the conversations are too few or too alike to split")
         log.info("The conversations are too few or too alike to split whole: splitting by message")
         alone = [[pair] for pair in chain(*training)]
         splits |= _draw(alone, [pair.message for (pair,) in alone], missing, seed)

@@ -1,7 +1,7 @@
 """Replies that the ranker likes and people do not: it counts every token that matches."""
 
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -11,13 +11,13 @@ MOST_ECHOED = 0.5  # Of a reply's tokens.
 
 
 def is_flawed(reply: Sequence[int], message: Sequence[int]) -> bool:
-    """Whether it was cut, repeats a bigram, or is mostly made of its message's tokens."""
+    """Whether it was cut, repeats a bigram, or is mostly made of one turn's tokens."""
     *said, last = reply
-    heard = set(takewhile(BOS.__ne__, message))  # Without earlier turns.
+    turns = (set(tokens) for _, tokens in groupby(message, BOS.__eq__))
     return (
         last != EOS
         or len(set(pairwise(reply))) < len(said)
-        or sum(token in heard for token in said) > MOST_ECHOED * len(said)
+        or any(sum(map(turn.__contains__, said)) > MOST_ECHOED * len(said) for turn in turns)
     )
 
 

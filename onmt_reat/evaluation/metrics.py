@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
+from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.corpus.text import words
 
 Measure = Callable[[np.ndarray], float]
@@ -83,14 +84,14 @@ class Replies:
         return mean_of([len(set(found)) < len(found) for found in bigrams])
 
     def echo(self, messages: Sequence[str]) -> Measure:
-        """The share of replies over half of whose words are in their message, in any case."""
-        heard = (set(words(message.casefold())) for message in messages)
-        return mean_of(
-            [
-                2 * sum(word.casefold() in known for word in said) > len(said)
-                for said, known in zip(self._words, heard, strict=True)
-            ]
-        )
+        """The share of replies over half of whose words, in any case, are in one earlier turn."""
+
+        def echoes(said: list[str], turn: str) -> bool:
+            heard = set(words(turn.casefold()))
+            return 2 * sum(word.casefold() in heard for word in said) > len(said)
+
+        pairs = zip(self._words, (message.split(SEPARATOR) for message in messages), strict=True)
+        return mean_of([any(echoes(said, turn) for turn in turns) for said, turns in pairs])
 
     def top_share(self) -> Measure:
         """The share of the most common reply."""

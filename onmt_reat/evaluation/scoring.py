@@ -10,7 +10,6 @@ import numpy as np
 import sacrebleu
 
 from onmt_reat import __version__
-from onmt_reat.corpus.history import last_turn
 from onmt_reat.evaluation import significance
 from onmt_reat.evaluation.judge import RelevanceTest
 from onmt_reat.evaluation.metrics import Measure, Replies, mean_of, whole
@@ -67,7 +66,7 @@ class Testbed:
         found["mean_length"] = replies.mean_length()
         found["repetition"] = replies.repetition()
         if self.messages is not None:
-            found["echo"] = replies.echo([*map(last_turn, self.messages)] * len(systems))
+            found["echo"] = replies.echo([*self.messages] * len(systems))
         found["top_share"] = replies.top_share()
         if self.candidates is not None:
             found["copied"] = replies.copied([*self.candidates] * len(systems))

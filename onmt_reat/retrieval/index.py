@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from onmt_reat.corpus.conversations import Pair
-from onmt_reat.corpus.history import Kinship
+from onmt_reat.corpus.history import SEPARATOR, Kinship
 from onmt_reat.corpus.splitting import responses_by_message
-from onmt_reat.retrieval.lucene import Searcher, build_index
+from onmt_reat.retrieval.lucene import Hit, Searcher, build_index
 from onmt_reat.storage.atomic import stored_lines, write_lines
 
 LUCENE_FOLDER = "lucene"
 _MESSAGES = "messages.txt"
 _RESPONSES = "responses.tsv"
-_SPARE_HITS = 20  # A conversation's other messages share its turns, so they rank high.
+# A conversation's other messages rank high, so a search goes deeper until enough others are left.
+_SPARE_HITS = (20, 200, 2000)
 
 
 def stored_pairs(path: Path) -> Iterator[Pair]:
@@ -49,14 +50,25 @@ class Index:
         not promise that: a document with the same words, or with more of a rare one, may win.
         With `kinship`, the other documents of its conversation are left out too.
         """
-        found = []
-        searched = self._searcher.search(messages, count + (_SPARE_HITS if kinship else 1))
-        for message, hits in zip(messages, searched, strict=True):
-            own = self.document_of.get(message)
-            documents = [hit.document for hit in hits if hit.document != own]
-            if kinship:
-                documents = [d for d in documents if not kinship.related(message, self.messages[d])]
-            if own is not None and not training:
-                documents.insert(0, own)
-            found.append(documents[:count])
+        found: list[list[int]] = [[] for _ in messages]
+        pending = list(range(len(messages)))
+        for spare in _SPARE_HITS if kinship else (1,):
+            # Lucene reads only the start of a long query, so the newest turn goes first.
+            queries = [" ".join(messages[place].split(SEPARATOR)[::-1]) for place in pending]
+            searched = dict(
+                zip(pending, self._searcher.search(queries, count + spare), strict=True)
+            )
+            for place, hits in searched.items():
+                found[place] = self._allowed(messages[place], hits, training, kinship)[:count]
+            full = (place for place, hits in searched.items() if len(hits) == count + spare)
+            pending = [place for place in full if len(found[place]) < count]
         return found
+
+    def _allowed(
+        self, message: str, hits: list[Hit], training: bool, kinship: Kinship | None
+    ) -> list[int]:
+        own = self.document_of.get(message)
+        documents = [hit.document for hit in hits if hit.document != own]
+        if kinship:
+            documents = [d for d in documents if not kinship.related(message, self.messages[d])]
+        return documents if own is None or training else [own, *documents]

@@ -38,7 +38,7 @@ class ReatSettings:
     )
     ranker_reward: float = option(0.0, AMOUNT, "Weight of the ranker's opinion in the reward.")
     flaw_penalty: float = option(
-        0.0, AMOUNT, "Taken from the reward of a sample that repeats itself or its message."
+        0.0, AMOUNT, "Taken from the reward of a sample that is cut, repetitive or an echo."
     )
     mismatched_negatives: bool = option(
         False, switch, "Give the discriminator another message's reply as a second negative."

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 # What may change when a run is extended in place, and leave its best model's score comparable.
 _EXTENSIBLE = re.compile("_steps|_rounds|learning_rate|decay|likelihood_weight|train_from")
+_BEFORE_FORMAT_2 = {"-reat_copy": False, "-reat_flaw_penalty": 0.0}
 
 
 def restore(state: State, saver: Saver, train_from: Path | None) -> None:
@@ -41,10 +42,10 @@ def restore(state: State, saver: Saver, train_from: Path | None) -> None:
 def _changes(checkpoint: Checkpoint, saver: Saver) -> dict[str, str]:
     if checkpoint.header["data"]["identity"] != saver.folder.identity:
         return {"data": "it was trained on other data"}
-    # Only the stored names are compared: an option that is newer than the run cannot differ.
+    stored = _BEFORE_FORMAT_2 | checkpoint.header["options"]
     return {
         name: f"{name} was {value}, and is now {saver.options[name]}"
-        for name, value in checkpoint.header["options"].items()
+        for name, value in stored.items()
         if saver.options.get(name, value) != value
     }
 

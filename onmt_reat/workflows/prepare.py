@@ -104,7 +104,9 @@ def _read(
         return build_splits(given, settings.seed), None
     if not any(SEPARATOR in pair.message for pair in chain(*given["train"])):
         raise ReatError("--context needs dialogues, but no training pair follows another")
-    return build_splits(given, settings.seed), Kinship(given["train"])
+    if len(given["train"]) < 2:
+        raise ReatError("--context needs several conversations: candidates come from the others")
+    return build_splits(given, settings.seed, whole=True), Kinship(given["train"])
 
 
 def add_prototypes(folder: PreparedFolder) -> None:

@@ -133,7 +133,8 @@ def test_suggestions_differ_and_a_flawed_reply_comes_last(responder):
         ([5, 6, 7, 8], True),
         ([7, 8, 7, 8, EOS], True),
         ([5, 6, 7, EOS], True),
-        ([7, 9, 10, EOS], False),
+        ([7, 9, 10, EOS], True),
+        ([5, 7, 9, EOS], False),
     ],
 )
 def test_cut_repetitive_and_echoing_replies_are_flawed(reply, flawed):

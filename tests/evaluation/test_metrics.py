@@ -30,12 +30,10 @@ def test_hand_worked_values(replies, expected):
     assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
-def test_an_echo_has_most_of_its_words_from_the_last_turn():
-    messages = ["I like Tea.", "I like tea.", "tea is good\tno", "a"]
-    assert (
-        scores(["i like tea too", "tea? I do", "tea is good", ""], messages=messages)["echo"]
-        == 1 / 4
-    )
+def test_an_echo_has_most_of_its_words_from_one_turn():
+    messages = ["I like Tea.", "I like tea.", "tea is good\tno", "a\tb", "a"]
+    replies = ["i like tea too", "tea? I do", "tea is good", "a b", ""]
+    assert scores(replies, messages=messages)["echo"] == 2 / 5
 
 
 def test_originality_and_copying_see_through_tokenisation():

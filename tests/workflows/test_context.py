@@ -71,6 +71,7 @@ def test_the_python_api_takes_turns(model):
     assert (tea.message, tea.text, soup.text) == (YES, "Here is your tea.", "Here is your soup.")
     assert tea.replies[0].attention.message.words[:5] == ["Yes", ",", "please", "", "Would"]
     assert not cut.was_cut
+    assert Responder.load(model).reply([[*TEA, "\u200b"]])[0].message == ""
     assert typed.message == " ".join(TEA)
 
 
@@ -111,3 +112,11 @@ def test_a_removed_reply_leaves_every_history(model, tmp_path):
 def test_context_without_dialogues_is_refused(corpus, tmp_path):
     with pytest.raises(SystemExit, match="--context needs dialogues"):
         toy.prepare(corpus / "train.tsv", tmp_path / "data", "--context", 2)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_conversation_is_never_divided_between_splits(tmp_path, count):
+    dialogues = [[f"this is turn {turn} of {n}" for turn in range(30)] for n in range(count)]
+    corpus = toy.write_tsv(tmp_path / "pairs.tsv", chain(*map(pairwise, dialogues)))
+    with pytest.raises(SystemExit, match="--context.* conversations"):
+        toy.prepare(corpus, tmp_path / "data", "--context", 1)

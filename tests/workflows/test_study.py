@@ -27,9 +27,12 @@ def study(tmp_path_factory):
     """Every system at the tiny size. The scripts run in this process, to save their start-up."""
     folder = tmp_path_factory.mktemp("study")
     pairs = [(f"{message} {MARKUP}", response) for message, response in toy.small_talk()]
-    valid, train = ([p for p in pairs if ("cooks" in p[0]) is held] for held in (True, False))
-    held_out = ("--valid", toy.write_tsv(folder / "valid.tsv", valid))
-    data = toy.prepare(toy.write_tsv(folder / "train.tsv", train), folder / "data", *held_out)
+    for split, people in (("train", toy.PEOPLE[2:]), ("valid", ["you"]), ("test", ["they"])):
+        own = [pair for pair in pairs if any(f" {name} " in pair[0] for name in people)]
+        rows = [row for m, r in own for row in ((f"Hello from {split}", m), (m, r))]
+        toy.write_tsv(folder / f"{split}.tsv", rows)
+    held_out = ("--valid", folder / "valid.tsv", "--test", folder / "test.tsv")
+    data = toy.prepare(folder / "train.tsv", folder / "data", *held_out)
     recipe = shutil.copy(toy.TINY, folder / "recipe.yaml")
     arguments = (
         "study",
@@ -45,7 +48,9 @@ def study(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(runs, "_run", run_here)
         toy.reat(*arguments)
-        yield SimpleNamespace(out=folder / "out", arguments=arguments, recipe=recipe)
+        yield SimpleNamespace(
+            out=folder / "out", arguments=arguments, recipe=recipe, held_out=held_out
+        )
 
 
 def results_of(study):
@@ -127,18 +132,14 @@ def test_a_second_run_adds_a_seed_and_keeps_the_rest(study):
 def test_a_variant_answers_the_same_messages_with_their_history(study, other_data, monkeypatch):
     monkeypatch.setattr(runs, "_run", run_here)
     folder = study.out.parent
-    held_out = []
-    for split in ("train", "valid"):
-        pairs = [line.split("\t") for line in toy.lines(folder / f"{split}.tsv")]
-        dialogues = [row for pair in pairs for row in (("Hello there", pair[0]), pair)]
-        held_out += [toy.write_tsv(folder / f"{split}.dialogues.tsv", dialogues), "--valid"]
-    variant = toy.prepare(held_out[0], folder / "turns", *held_out[1:3], "--context", 1)
-    toy.reat(*study.arguments, "--systems", "s2s", "--variants", variant)
+    variant = toy.prepare(folder / "train.tsv", folder / "turns", *study.held_out, "--context", 1)
+    toy.reat(*study.arguments, "--systems", "best", "--variants", variant)
     asked = toy.lines(study.out / "variants" / "turns" / "valid.messages.txt")
-    assert asked == [f"Hello there\t{m}" for m in toy.lines(study.out / "valid" / "messages.txt")]
-    assert set(results_of(study)["rows"]["best.turns.seed1"]["against"]) == {"s2s"}
+    hello, plain = "Hello from valid", toy.lines(study.out / "valid" / "messages.txt")
+    assert asked == [m if m == hello else f"{hello}\t{m}" for m in plain]
+    assert set(results_of(study)["rows"]["best.turns.seed1"]["against"]) == {"best"}
     assert "| Best, on turns" in (study.out / "valid" / "report.md").read_text()
-    with pytest.raises(SystemExit, match="prepare both with the same --valid and --test"):
+    with pytest.raises(SystemExit, match="has other pairs than"):
         toy.reat(*study.arguments, "--variants", other_data)
 
 
@@ -151,6 +152,12 @@ def test_a_row_from_before_best_copied_keeps_its_meaning(study):
     toy.reat(*study.arguments, "--systems", "rtr")
     assert results_of(study)["rows"]["reat_choosing.seed1"] == old
     assert "best.seed1" not in results_of(study)["rows"]
+
+
+def test_a_base_recipe_cannot_make_the_baselines_copy(study, tmp_path):
+    (tmp_path / "base.yaml").write_text(toy.TINY.read_text() + "reat_copy: true\n")
+    with pytest.raises(SystemExit, match="sets reat_copy"):
+        toy.reat(*study.arguments, "--recipe", tmp_path / "base.yaml", "--out", tmp_path / "out")
 
 
 def test_prototypes_by_hand():

@@ -17,7 +17,8 @@ def write_reports(folder: Path, results: dict[str, Any]) -> None:
     search = conditions["search"]
     summary = (
         f"Split {conditions['split']}, recipe {conditions['recipe']}, beam {search['beam_size']}, "
-        f"length penalty {search['length_penalty']} with alpha {search['alpha']}."
+        f"length penalty {search['length_penalty']} with alpha {search['alpha']}, "
+        "but for the rows that sample or choose."
     )
     lines = ["# REAT study", "", summary, "", f"`{conditions['signature']}`"]
     for table in tables(results):

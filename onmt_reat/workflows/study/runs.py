@@ -12,8 +12,10 @@ import yaml
 from onmt_reat.bounds import settings_from
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.decoding.flaws import MOST_ECHOED
 from onmt_reat.decoding.pooling import PoolSettings
 from onmt_reat.errors import ReatError
+from onmt_reat.plugin.routing import read_config
 from onmt_reat.storage.atomic import stored_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.workflows.commands import command, flags, recipe
@@ -33,6 +35,12 @@ class Runs:
     messages: Path
     gpu: bool
     _finished: set[Path] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        base = read_config(self.base)
+        for name, off in (("reat_copy", "false"), ("reat_flaw_penalty", "0")):
+            if base.get(name, [off])[0].lower() not in (off, "0.0"):
+                raise ReatError(f"{self.base} sets {name}, which would change the paper's systems")
 
     def model(self, system: str, seed: int) -> Path:
         if source := SYSTEMS[system].chooses_for:
@@ -62,7 +70,7 @@ class Runs:
 
         recipes = (yaml.safe_load(path.read_bytes()) for path in (recipe("best"), self.base))
         pool = settings_from(PoolSettings, ChainMap(*recipes), "reat_pool_")
-        digest = digest_value([asdict(pool), digest_path(source)])[:12]
+        digest = digest_value([asdict(pool), MOST_ECHOED, digest_path(source)])[:12]
         model = folder / f"{source.stem}_{digest}{source.suffix}"
         if not model.exists():
             add_choosing(source, model, self.folder, pool)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from onmt_reat.workflows.study.plots import CURVE_TITLES
 from onmt_reat.workflows.study.report import write_reports
 from onmt_reat.workflows.study.runs import Runs
 from onmt_reat.workflows.study.systems import BASELINES, COMPARED, SYSTEMS, TEMPERATURES
-from onmt_reat.workflows.study.variants import runs_on
+from onmt_reat.workflows.study.variants import runs_on, testbed_of
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ def _earlier_results(path: Path, conditions: dict[str, Any]) -> dict[str, Any]:
         return {"conditions": conditions, "rows": {}, "table4": {}}
     results = STUDY.loads(path.read_bytes(), path)
     for name, row in list(results["rows"].items()):
-        if row["system"] == "best" and "best_step" in row and "chooses_for" not in row:
+        if row["system"] == "best" and "chooses_for" not in row:
             # It was stored before `best` copied.
             del results["rows"][name]
             results["rows"][f"reat_choosing.seed{row['seed']}"] = row | {"system": "reat_choosing"}
@@ -136,28 +136,31 @@ class _Study:
             name: self.runs.replies(model, {"seed": seed} if SYSTEMS[name].chooses_for else search)
             for name, model in models.items()
         }
-        baselines = {name: replies[name] for name in BASELINES if name in replies}
+
+        def controls(*own: str | None) -> dict[str, list[str]]:
+            return {name: replies[name] for name in (*BASELINES, *own) if name and name in replies}
+
         for name, model in models.items():
-            others = {other: texts for other, texts in baselines.items() if other != name}
-            row = self._add_row(name, seed, replies[name], others)
-            row |= _best_checkpoint(model)
-            if source := SYSTEMS[name].chooses_for:
-                row["chooses_for"] = source
+            system, facts = SYSTEMS[name], _best_checkpoint(model)
+            if system.chooses_for:
+                facts["chooses_for"] = system.chooses_for
             else:
-                row["curves"] = _curves(model.with_name(f"seed{seed}_tensorboard"))
-        for variant, runs in self.variants.items():
+                facts["curves"] = _curves(model.with_name(f"seed{seed}_tensorboard"))
+            others = controls(system.starts_from, system.chooses_for)
+            others.pop(name, None)
+            self._add_row(name, seed, replies[name], facts, others)
+        for name, runs in self.variants.items():
             model = runs.model("best", seed)
-            row = self._add_row(
-                f"best.{variant}", seed, runs.replies(model, {"seed": seed}), baselines
-            )
-            row |= _best_checkpoint(model)
+            texts = runs.replies(model, {"seed": seed})
+            own = replace(self, testbed=testbed_of(runs, self.testbed))
+            own._add_row(f"best.{name}", seed, texts, _best_checkpoint(model), controls("best"))
         if "likelihood" in models:
             for temperature in TEMPERATURES:
                 sampling = {"beam_size": 1, "random_sampling_topk": -1, "seed": seed}
                 texts = self.runs.replies(
                     models["likelihood"], sampling | {"random_sampling_temp": temperature}
                 )
-                self._add_row(f"sampled_{temperature}", seed, texts)["temperature"] = temperature
+                self._add_row(f"sampled_{temperature}", seed, texts, {"temperature": temperature})
         if "al" in models:
             self.results["table4"][str(seed)] = {
                 name: held_out_accuracy(
@@ -172,13 +175,15 @@ class _Study:
         system: str,
         seed: int | None,
         replies: list[str],
+        facts: dict[str, object] | None = None,
         baselines: dict[str, list[str]] | None = None,
-    ) -> dict[str, Any]:
+    ) -> None:
         name = system if seed is None else f"{system}.seed{seed}"
         row = self.results["rows"].get(name)
-        if row is None or row["digest"] != digest_value(replies) or "echo" not in row["scores"]:
-            log.info(f"Scoring {name}")
+        if row is None or row["digest"] != digest_value(replies):
             row = {"system": system, "seed": seed, "digest": digest_value(replies), "against": {}}
+        if "echo" not in row.get("scores", {}):  # It is the newest metric.
+            log.info(f"Scoring {name}")
             row |= {"scores": self.testbed.report(replies), "examples": replies[:SHOWN_MESSAGES]}
             if system == "human":  # These replies are among the references.
                 del row["scores"]["bleu"], row["scores"]["chrf"]
@@ -187,9 +192,8 @@ class _Study:
                 tests = self.testbed.compare(replies, texts, COMPARED)
                 row["against"][baseline] = tests | {"digest": digest_value(texts)}
         write_lines(self.folder / f"{name}.txt", replies)
-        self.results["rows"][name] = row
+        self.results["rows"][name] = row | (facts or {})
         self._save()
-        return row
 
     def _save(self) -> None:
         write_lines(self.folder / "results.json", [STUDY.dumps(self.results)])

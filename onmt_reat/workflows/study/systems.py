@@ -30,6 +30,6 @@ SYSTEMS = {
     ),
     "best": System("Best: copying and choosing", chooses_for="copy"),
 }
-BASELINES = ("s2s", "likelihood")  # Every row is tested against these.
+BASELINES = ("s2s", "likelihood")  # Every row is tested against these, and its own source.
 COMPARED = ("dist2", "relevance", "chrf")  # The metrics that are tested.
 TEMPERATURES = (0.3, 0.5, 0.7, 1.0)
