@@ -4,7 +4,8 @@ save_model: runs/best/model
 
 # As in copy.yaml.
 reat_copy: true
-reat_ranker_reward: 0
+reat_ranker_reward: 1.2
+reat_ranker_ceiling: 0.5
 reat_flaw_penalty: 0.6
 
 reat_choose: true

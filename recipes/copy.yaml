@@ -3,6 +3,7 @@ reat_base: reat.yaml
 save_model: runs/copy/model
 
 reat_copy: true
-# The ranker would reward a copy of the message.
-reat_ranker_reward: 0
+# Without the last two, it learns to parrot the message for the ranker.
+reat_ranker_reward: 1.2
+reat_ranker_ceiling: 0.5
 reat_flaw_penalty: 0.6

@@ -37,6 +37,9 @@ class ReatSettings:
         0.0, AMOUNT, "Weight of the human replies' likelihood in a policy-gradient step."
     )
     ranker_reward: float = option(0.0, AMOUNT, "Weight of the ranker's opinion in the reward.")
+    ranker_ceiling: float = option(
+        1.0, SHARE, "The most that its opinion can be. The human reply gets a half."
+    )
     flaw_penalty: float = option(
         0.0, AMOUNT, "Taken from the reward of a sample that is cut, repetitive or an echo."
     )

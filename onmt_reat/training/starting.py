@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 # What may change when a run is extended in place, and leave its best model's score comparable.
 _EXTENSIBLE = re.compile("_steps|_rounds|learning_rate|decay|likelihood_weight|train_from")
-_BEFORE_FORMAT_2 = {"-reat_copy": False, "-reat_flaw_penalty": 0.0}
+_BEFORE_FORMAT_2 = {"-reat_copy": False, "-reat_ranker_ceiling": 1.0, "-reat_flaw_penalty": 0.0}
 
 
 def restore(state: State, saver: Saver, train_from: Path | None) -> None:

@@ -124,7 +124,7 @@ class Updates:
                 rewards = self._judge(context, samples).sigmoid()
             if self.ranker is not None:
                 opinion = self._ranker_opinion(self.ranker, pairs, samples).to(rewards.device)
-                rewards += settings.ranker_reward * opinion
+                rewards += settings.ranker_reward * opinion.clamp_max(settings.ranker_ceiling)
             if settings.flaw_penalty:
                 rewards -= settings.flaw_penalty * self._flawed(pairs, samples).to(rewards.device)
             padded = pad_replies(samples, self.limit, self.generator.device)
