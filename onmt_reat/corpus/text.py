@@ -10,6 +10,7 @@ _INVISIBLE = regex.compile(
     r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\ufeff\p{Cs}]"
 )
 _NOT_A_LETTER = regex.compile(r"[\p{P}\s\ufeff]")
+_LETTERS = regex.compile(r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+", regex.V1)
 _WORD = regex.compile(r"(\p{Han}+)|([\w--\p{Han}]+(?:['’][\w--\p{Han}]+)*|(?=\S)\X)", regex.V1)
 
 
@@ -30,6 +31,11 @@ def words(text: str) -> list[str]:
         else:
             found += other.split()  # A grapheme cluster can take in a space.
     return found
+
+
+def spelt_words(text: str) -> list[str]:
+    """The runs of letters, case-folded. Scripts without spaces are left out."""
+    return _LETTERS.findall(text.casefold())
 
 
 def folded(name: str) -> str:

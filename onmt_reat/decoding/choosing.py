@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.text import words
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.decoding.hypothesis import Hypothesis
@@ -28,13 +29,17 @@ class Choosing:
     weights: dict[str, float]  # Of each of FEATURES, in a reply's merit.
     slope: float = 0.0  # Confidence is sigmoid(slope * merit + intercept).
     intercept: float = 0.0
+    lexicon: Lexicon | None = None
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "Choosing":
-        return replace(cls(**stored), pool=PoolSettings(**stored["pool"]))
+        known = stored.get("lexicon")
+        lexicon = None if known is None else Lexicon(frozenset(known.split()))
+        return replace(cls(**stored), pool=PoolSettings(**stored["pool"]), lexicon=lexicon)
 
     def stored(self) -> dict[str, Any]:
-        return asdict(self)
+        known = self.lexicon and " ".join(sorted(self.lexicon.words))
+        return asdict(replace(self, lexicon=None)) | {"lexicon": known}
 
     def ranking(self, pool: Pool) -> list[Ranked]:
         """Best first. A flawed reply comes after all the others."""

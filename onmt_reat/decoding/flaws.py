@@ -7,6 +7,7 @@ import numpy as np
 
 from onmt_reat.corpus.sequences import BOS, EOS, Sequences
 
+FLAWS_VERSION = 2  # Raise it with any change to what counts as a flaw: studies cache by it.
 MOST_ECHOED = 0.5  # Of a reply's tokens.
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from onmt_reat.bounds import COUNT, POSITIVE_COUNT, bounded, option, switch
+from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.sequences import EOS, UNK
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.decoding.beam import beam_search
@@ -51,6 +52,7 @@ class Pooler:
     ranker: Ranker
     tokenizer: Tokenizer
     pool: PoolSettings
+    lexicon: Lexicon | None = None
 
     @torch.no_grad()
     def __call__(
@@ -108,6 +110,10 @@ class Pooler:
         fit = ranker_scores(self.ranker, self.tokenizer, prompts.messages, rows, ids)
         features = np.stack([fit, human, log_probs / lengths], axis=-1)
         flawed = flawed_replies(prompts.messages, rows, ids)
+        if self.lexicon:
+            decode, invented = self.tokenizer.decode, self.lexicon.invented
+            asked = zip((decode(prompts.messages[row]) for row in rows), ids, strict=True)
+            flawed |= [[invented(decode(one), message) for one in own] for message, own in asked]
         return list(map(Pool, groups, features, flawed))
 
     def _as_reply(self, ids: list[int], constraints: Constraints, limit: int) -> list[int] | None:

@@ -138,13 +138,13 @@ class Responder:
 
     def choosing_for(self, settings: SearchSettings) -> Choosing | None:
         """The model's own way of choosing among several replies, if these settings leave it on."""
-        stored = None if settings.names_a_search else self.checkpoint.header.get("choosing")
-        if settings.min_confidence and not stored:
+        choosing = None if settings.names_a_search else self._choosing
+        if settings.min_confidence and not choosing:
             raise ReatError(
                 "a least confidence needs a model that was trained with -reat_choose true, "
                 "and no beam size or sampling option"
             )
-        return Choosing.of(stored) if stored else None
+        return choosing
 
     def warm_up(self, settings: SearchSettings) -> None:
         """Have the JVM and oneDNN compile their code now, and not while the first clients wait."""
@@ -166,7 +166,9 @@ class Responder:
     ) -> list[list[Hypothesis]]:
         tokenizer = self.folder.tokenizer
         discriminator = self._discriminator if choosing.weights["discriminator"] else None
-        pooler = Pooler(self.generator, discriminator, self._ranker, tokenizer, choosing.pool)
+        pooler = Pooler(
+            self.generator, discriminator, self._ranker, tokenizer, choosing.pool, choosing.lexicon
+        )
         return [
             [
                 settings.penalised(chosen)
@@ -208,6 +210,11 @@ class Responder:
             raise ReatError(f"a reply to be scored must be under {MOST_SCORED_TOKENS:,} tokens")
         replies = encoded.ended(np.arange(len(rows)), MOST_SCORED_TOKENS)
         return score_replies(self.generator, prompts, rows, replies, batch_size).tolist()
+
+    @cached_property
+    def _choosing(self) -> Choosing | None:
+        stored = self.checkpoint.header.get("choosing")
+        return Choosing.of(stored) if stored else None
 
     @cached_property
     def _discriminator(self) -> Discriminator | None:

@@ -10,6 +10,7 @@ import numpy as np
 import sacrebleu
 
 from onmt_reat import __version__
+from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.evaluation import significance
 from onmt_reat.evaluation.judge import RelevanceTest
 from onmt_reat.evaluation.metrics import Measure, Replies, mean_of, whole
@@ -47,6 +48,10 @@ class Testbed:
         }
         return "|".join(f"{name}:{value}" for name, value in parts.items() if value)
 
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        return Lexicon.of(self.training_responses or ())
+
     def measures(self, *systems: Sequence[str]) -> dict[str, Measure]:
         """Over the replies of one system, or of several end to end."""
         replies = Replies(list(chain(*systems)))
@@ -67,6 +72,9 @@ class Testbed:
         found["repetition"] = replies.repetition()
         if self.messages is not None:
             found["echo"] = replies.echo([*self.messages] * len(systems))
+        if self.messages is not None and self.training_responses is not None:
+            asked = [*self.messages] * len(systems)
+            found["invented"] = mean_of(list(map(self._lexicon.invented, replies.texts, asked)))
         found["top_share"] = replies.top_share()
         if self.candidates is not None:
             found["copied"] = replies.copied([*self.candidates] * len(systems))

@@ -10,6 +10,7 @@ from scipy.optimize import minimize, nnls
 from scipy.special import log_expit
 
 from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.decoding.choosing import Choosing
 from onmt_reat.decoding.pooling import FEATURES, Pool, Pooler, PoolSettings
@@ -31,7 +32,8 @@ def add_choosing(model: Path, out: Path, folder: PreparedFolder, pool: PoolSetti
     generator = checkpoint.generator()
     generator.freeze(torch.float32)
     ranker = load_ranker(folder)
-    pooler = Pooler(generator, checkpoint.discriminator(), ranker, folder.tokenizer, pool)
+    lexicon = Lexicon.of(pair.response for pair in folder.pairs("train"))
+    pooler = Pooler(generator, checkpoint.discriminator(), ranker, folder.tokenizer, pool, lexicon)
     prompts = Examples.load(folder, "valid", checkpoint.architecture).prompts
     rows = np.random.default_rng(0).permutation(len(prompts))[:MOST_MESSAGES]
     log.info(f"Fitting the choice of replies on {len(rows):,} messages of valid")
@@ -41,7 +43,7 @@ def add_choosing(model: Path, out: Path, folder: PreparedFolder, pool: PoolSetti
         resemblance(row, [folder.tokenizer.decode(one.ids) for one in found.hypotheses])
         for row, found in zip(rows, pools, strict=True)
     ]
-    choosing = fit(pool, pools, np.array(hits))
+    choosing = replace(fit(pool, pools, np.array(hits)), lexicon=lexicon)
     log.info("  " + ", ".join(f"{name} {weight:.3f}" for name, weight in choosing.weights.items()))
     header = checkpoint.header | {"choosing": choosing.stored()}
     save_tensors(out, CHECKPOINT, checkpoint.tensors(), header)

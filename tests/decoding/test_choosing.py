@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import torch
 
 from onmt_reat import ReatError, Responder, SearchSettings
 from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.sequences import BOS, EOS
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.decoding.choosing import Choosing
@@ -139,6 +141,20 @@ def test_suggestions_differ_and_a_flawed_reply_comes_last(responder):
 )
 def test_cut_repetitive_and_echoing_replies_are_flawed(reply, flawed):
     assert is_flawed(reply, [5, 6, BOS, 9, 10]) is flawed
+
+
+def test_a_reply_with_a_word_that_no_one_wrote_has_no_confidence(chooser, responder):
+    choosing = responder.choosing_for(SearchSettings())
+    assert {"tea", "love"} <= choosing.lexicon.words
+    assert responder.reply(MESSAGES[:1])[0].confidence > 0
+    unlettered = Responder.load(chooser, precision="fp32")
+    unlettered._choosing = replace(choosing, lexicon=Lexicon(frozenset()))
+    assert unlettered.reply(MESSAGES[:1])[0].confidence == 0
+
+
+def test_a_way_of_choosing_that_was_stored_without_a_lexicon_opens():
+    stored = {"pool": {"samples": 3}, "weights": dict.fromkeys(FEATURES, 1.0), "slope": 1.0}
+    assert Choosing.of(stored) == Choosing(PoolSettings(samples=3), stored["weights"], 1.0)
 
 
 def test_fitting_finds_what_predicts_a_hit_and_is_calibrated():

@@ -36,6 +36,12 @@ def test_an_echo_has_most_of_its_words_from_one_turn():
     assert scores(replies, messages=messages)["echo"] == 2 / 5
 
 
+def test_an_invented_word_is_in_neither_the_training_responses_nor_the_message():
+    replies = ["TEA, 42!", "tea for Ann", "tea for Anna", "teh", "你好 tea"]
+    found = scores(replies, messages=["Ann"] * 5, training_responses=["tea for", "For tea teh"])
+    assert found["invented"] == 2 / 5
+
+
 def test_originality_and_copying_see_through_tokenisation():
     candidates = [["no"], ["x", "Yes, sir."], [], []]
     found = scores(

@@ -12,7 +12,7 @@ import yaml
 from onmt_reat.bounds import settings_from
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.decoding.checkpoint import Checkpoint
-from onmt_reat.decoding.flaws import MOST_ECHOED
+from onmt_reat.decoding.flaws import FLAWS_VERSION
 from onmt_reat.decoding.pooling import PoolSettings
 from onmt_reat.errors import ReatError
 from onmt_reat.plugin.routing import read_config
@@ -70,7 +70,7 @@ class Runs:
 
         recipes = (yaml.safe_load(path.read_bytes()) for path in (recipe("best"), self.base))
         pool = settings_from(PoolSettings, ChainMap(*recipes), "reat_pool_")
-        digest = digest_value([asdict(pool), MOST_ECHOED, digest_path(source)])[:12]
+        digest = digest_value([asdict(pool), FLAWS_VERSION, digest_path(source)])[:12]
         model = folder / f"{source.stem}_{digest}{source.suffix}"
         if not model.exists():
             add_choosing(source, model, self.folder, pool)

@@ -182,7 +182,7 @@ class _Study:
         row = self.results["rows"].get(name)
         if row is None or row["digest"] != digest_value(replies):
             row = {"system": system, "seed": seed, "digest": digest_value(replies), "against": {}}
-        if "echo" not in row.get("scores", {}):  # It is the newest metric.
+        if "invented" not in row.get("scores", {}):  # It is the newest metric.
             log.info(f"Scoring {name}")
             row |= {"scores": self.testbed.report(replies), "examples": replies[:SHOWN_MESSAGES]}
             if system == "human":  # These replies are among the references.

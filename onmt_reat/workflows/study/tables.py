@@ -21,6 +21,7 @@ _GUARDS = {
     "mean_length": ("Words", ".1f"),
     "repetition": ("Repeat a bigram", ".1%"),
     "echo": ("Echo", ".1%"),
+    "invented": ("Unknown word", ".1%"),
     "top_share": ("Most common", ".1%"),
     "copied": ("Copied", ".1%"),
     "adjusted_distinct": ("Adjusted distinct", ".3f"),
