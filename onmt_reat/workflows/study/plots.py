@@ -17,7 +17,7 @@ _MARKERS = "os^vDPX<>ph*d8H"
 
 
 def relevance_against_diversity(systems: dict[str, list[Row]]) -> str:
-    figure = Figure(figsize=(9, 4.5), layout="constrained")
+    figure = Figure(figsize=(12, 5.5), layout="constrained")
     axes = figure.subplots()
     curve = []
     for place, (title, rows) in enumerate(systems.items()):
@@ -39,7 +39,7 @@ def relevance_against_diversity(systems: dict[str, list[Row]]) -> str:
 
 def training_curves(systems: dict[str, list[Row]]) -> str:
     """Of each system's first seed. Adversarial runs count steps from their pre-trained model."""
-    figure = Figure(figsize=(9, 5.5), layout="constrained")
+    figure = Figure(figsize=(12, 6.5), layout="constrained")
     lines = {}
     for axes, (tag, name) in zip(figure.subplots(2, 2).flat, CURVE_TITLES.items(), strict=True):
         axes.set(title=name, xlabel="Step")

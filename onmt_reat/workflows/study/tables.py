@@ -107,12 +107,15 @@ def _cell(rows: list[Row], metric: str, form: str) -> str:
     return "".join(format(value, form) for value in values)
 
 
+def _p(value: float | None) -> str:
+    return "none" if value is None else "<0.001" if value < 0.0005 else f"{value:.3f}"
+
+
 def _significance(systems: dict[str, list[Row]]) -> Table:
     def cell(test: dict[str, Any] | None) -> str:
         if test is None:
             return ""
-        t_test = "none" if test["t_test_p"] is None else f"{test['t_test_p']:.3f}"
-        return f"{test['difference']:+.3f} ({test['permutation_p']:.3f}; {t_test})"
+        return f"{test['difference']:+.3f} ({_p(test['permutation_p'])}; {_p(test['t_test_p'])})"
 
     lines = [
         [name, str(row["seed"]), SYSTEMS[other].title, *(cell(tests.get(m)) for m in COMPARED)]
