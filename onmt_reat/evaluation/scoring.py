@@ -71,10 +71,10 @@ class Testbed:
         found["mean_length"] = replies.mean_length()
         found["repetition"] = replies.repetition()
         if self.messages is not None:
-            found["echo"] = replies.echo([*self.messages] * len(systems))
-        if self.messages is not None and self.training_responses is not None:
             asked = [*self.messages] * len(systems)
-            found["invented"] = mean_of(list(map(self._lexicon.invented, replies.texts, asked)))
+            found["echo"] = replies.echo(asked)
+            if self.training_responses is not None:
+                found["invented"] = mean_of(list(map(self._lexicon.invented, replies.texts, asked)))
         found["top_share"] = replies.top_share()
         if self.candidates is not None:
             found["copied"] = replies.copied([*self.candidates] * len(systems))

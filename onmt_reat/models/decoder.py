@@ -130,10 +130,11 @@ class Unrolling:
         # The cell is a running sum, which bf16 would round away.
         self._cell = torch.zeros_like(self._state, dtype=torch.promote_types(dtype, torch.float32))
         self._copier = None
-        self._ahead: Tensor | None = None  # The next step's sight, if it has been computed.
+        self._ahead: Tensor | None = None  # With copying, the next step's sight.
         if decoder.copy_gate:
             texts = [memory.quotable[name] for name in self._sources]
             self._copier = Copier(decoder.copy_gate, texts, dtype)
+            self._ahead = self._look().sight
 
     def read(self, words: Tensor) -> Steps:
         """Advance over `words` `(B, P, T)`."""
@@ -144,11 +145,10 @@ class Unrolling:
         for word_gates in self._word_gates(inputs).unbind():
             if self._ahead is None:
                 look = self._look()
-            states.append(
-                self._step(word_gates, look.sight if self._ahead is None else self._ahead)
-            )
-            if self._copier:
+                states.append(self._step(word_gates, look.sight))
+            else:
                 # Copying must know the latest word, so it takes the next step's attention early.
+                states.append(self._step(word_gates, self._ahead))
                 look = self._look()
                 self._ahead = look.sight
             looks.append(look)
