@@ -1,5 +1,6 @@
 """The prepared folder: where each file is, and proof that it belongs there."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -108,14 +109,17 @@ class PreparedFolder:
     def masker(self) -> Masker:
         return Masker.of(self.settings)
 
-    def stored_form(self, message: Message) -> str:
-        """Normalised and masked, with as many earlier turns as were prepared."""
-        cleaned = list(map(self.masker.clean, recent_turns(message, self.context)))
+    def stored_form(self, message: Message, clean: Callable[[str], str] | None = None) -> str:
+        """Normalised and masked, with as many earlier turns as were prepared.
+
+        `clean` is a cached form of the masker's, for texts that recur.
+        """
+        cleaned = list(map(clean or self.masker.clean, recent_turns(message, self.context)))
         return SEPARATOR.join(recent_turns(cleaned, self.context))  # Cleaning can blank a turn.
 
-    def stored_line(self, line: str) -> str:
+    def stored_line(self, line: str, clean: Callable[[str], str] | None = None) -> str:
         """The same for a line of a file."""
-        return self.stored_form(turns_in_line(line, self.context))
+        return self.stored_form(turns_in_line(line, self.context), clean)
 
     def messages(self, split: str) -> list[str]:
         """The distinct messages."""

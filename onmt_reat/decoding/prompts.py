@@ -52,12 +52,12 @@ class Prompts:
 
     def context(self, rows: np.ndarray, device: torch.device) -> Context:
         count, limit = self.architecture.slot_count, self.architecture.max_source_tokens
-        ids, lengths = self.candidates.padded(rows[:, None] * count + np.arange(count), limit)
-        # A number in a candidate is someone else's date, price or booking.
-        arrays = (ids, lengths, np.where(self.numeric[ids], PAD, ids))
-        *candidates, quotable = (torch.from_numpy(array).to(device) for array in arrays)
         message = Padded.of(self.messages, rows[:, None], limit, device)
-        return Context(message, Padded(*candidates), quotable)
+        slots = rows[:, None] * count + np.arange(count)
+        candidates = Padded.of(self.candidates, slots, limit, device)
+        # A number in a candidate is someone else's date, price or booking.
+        numbers = torch.as_tensor(self.numeric, device=device)[candidates.ids]
+        return Context(message, candidates, candidates.ids.masked_fill(numbers, PAD))
 
     @cached_property
     def widths(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Every metric that the available inputs allow, for any system's replies to one set of messages."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -52,42 +52,46 @@ class Testbed:
     def _lexicon(self) -> Lexicon:
         return Lexicon.of(self.training_responses or ())
 
-    def measures(self, *systems: Sequence[str]) -> dict[str, Measure]:
+    def measures(self, *systems: Sequence[str], only: Collection[str] = ()) -> dict[str, Measure]:
         """Over the replies of one system, or of several end to end."""
         replies = Replies(list(chain(*systems)))
-        found = {
-            "unigrams": replies.distinct_count(1),
-            "dist1": replies.distinct(1),
-            "bigrams": replies.distinct_count(2),
-            "dist2": replies.distinct(2),
+        training, relevance = self.training_responses, self.relevance
+        asked = [*(self.messages or ())] * len(systems)
+        references = [*(self.references or ())] * len(systems)
+        candidates = [*(self.candidates or ())] * len(systems)
+        found: dict[str, Callable[[], Measure]] = {
+            "unigrams": lambda: replies.distinct_count(1),
+            "dist1": lambda: replies.distinct(1),
+            "bigrams": lambda: replies.distinct_count(2),
+            "dist2": lambda: replies.distinct(2),
         }
-        if self.training_responses is not None:
-            found["originality"] = replies.originality(self.training_responses)
-        if self.relevance is not None:
-            found["relevance"] = mean_of(np.concatenate(list(map(self.relevance, systems))))
-        if self.references is not None:
-            found["bleu"] = replies.bleu([*self.references] * len(systems))
-            found["chrf"] = replies.chrf([*self.references] * len(systems))
-        found["mean_length"] = replies.mean_length()
-        found["repetition"] = replies.repetition()
-        if self.messages is not None:
-            asked = [*self.messages] * len(systems)
-            found["echo"] = replies.echo(asked)
-            if self.training_responses is not None:
-                found["invented"] = mean_of(list(map(self._lexicon.invented, replies.texts, asked)))
-        found["top_share"] = replies.top_share()
-        if self.candidates is not None:
-            found["copied"] = replies.copied([*self.candidates] * len(systems))
-        found["adjusted_distinct"] = replies.adjusted_distinct(ADJUSTMENT_VOCABULARY)
-        return found
+        if training is not None:
+            found["originality"] = lambda: replies.originality(training)
+        if relevance is not None:
+            found["relevance"] = lambda: mean_of(np.concatenate(list(map(relevance, systems))))
+        if references:
+            found["bleu"] = lambda: replies.bleu(references)
+            found["chrf"] = lambda: replies.chrf(references)
+        found["mean_length"] = replies.mean_length
+        found["repetition"] = replies.repetition
+        if asked:
+            found["echo"] = lambda: replies.echo(asked)
+        if asked and training is not None:
+            found["invented"] = lambda: mean_of(
+                [*map(self._lexicon.invented, replies.texts, asked)]
+            )
+        found["top_share"] = replies.top_share
+        if candidates:
+            found["copied"] = lambda: replies.copied(candidates)
+        found["adjusted_distinct"] = lambda: replies.adjusted_distinct(ADJUSTMENT_VOCABULARY)
+        return {name: build() for name, build in found.items() if name in only or not only}
 
     def compare(
         self, texts: Sequence[str], baseline: Sequence[str], only: Collection[str] = ()
     ) -> dict[str, Any]:
         return {
             name: significance.compare(both, self.size)._asdict()
-            for name, both in self.measures(texts, baseline).items()
-            if name in only or not only
+            for name, both in self.measures(texts, baseline, only=only).items()
         }
 
     def report(self, texts: Sequence[str], baseline: Sequence[str] | None = None) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from onmt_reat.corpus.files import typed_lines
@@ -31,7 +31,8 @@ def write_candidates(
 
 def read_candidates(path: Path, folder: PreparedFolder) -> Iterator[tuple[str, list[Candidate]]]:
     """Texts are masked as the corpus was, since another retriever knows nothing of that."""
-    clean, as_message = map(lru_cache(maxsize=1 << 16), (folder.masker.clean, folder.stored_line))
+    clean = lru_cache(maxsize=1 << 17)(folder.masker.clean)
+    as_message = partial(folder.stored_line, clean=clean)
     for number, line in enumerate(typed_lines(path), start=1):
         if not line.strip():
             continue

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.retrieval.prototypes import find_prototypes
@@ -154,10 +155,27 @@ def test_a_row_from_before_best_copied_keeps_its_meaning(study):
     assert "best.seed1" not in results_of(study)["rows"]
 
 
-def test_a_base_recipe_cannot_make_the_baselines_copy(study, tmp_path):
-    (tmp_path / "base.yaml").write_text(toy.TINY.read_text() + "reat_copy: true\n")
-    with pytest.raises(SystemExit, match="sets reat_copy"):
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("reat_copy: true", "sets reat_copy"),
+        ("reat_flaw_penalty: 1e-1", "sets reat_flaw_penalty"),
+        ("reat_flaw_penalty: -1", "reat_flaw_penalty in the recipe: must be at least 0"),
+    ],
+)
+def test_a_base_recipe_cannot_change_the_baselines(study, tmp_path, line, message):
+    (tmp_path / "base.yaml").write_text(f"{toy.TINY.read_text()}{line}\n")
+    with pytest.raises(SystemExit, match=message):
         toy.reat(*study.arguments, "--recipe", tmp_path / "base.yaml", "--out", tmp_path / "out")
+
+
+def test_the_pool_is_read_as_onmt_train_reads_it(study, tmp_path):
+    # To YAML, 3e-1 is text.
+    (tmp_path / "base.yaml").write_text(f"{toy.TINY.read_text()}reat_pool_temperature: 3e-1\n")
+    folder = PreparedFolder.open(study.out.parent / "data")
+    own = runs.Runs(folder, tmp_path, tmp_path / "base.yaml", "valid", tmp_path, gpu=False)
+    model = own._choosing(study.out / "copy" / "seed1_best.safetensors", tmp_path)
+    assert Checkpoint(model).header["choosing"]["pool"]["temperature"] == 0.3
 
 
 def test_prototypes_by_hand():

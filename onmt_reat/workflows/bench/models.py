@@ -7,7 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from itertools import product, starmap
 from pathlib import Path
+from typing import NamedTuple
 
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.hardware import cpu_has
@@ -24,6 +26,16 @@ PAPER_PAIRS = 1_932_258
 _REPORT = re.compile(r"^\[(\S+ \S+) INFO\] Step +(\d+)/(?:.*sents: +(\d+))?", re.MULTILINE)
 _TOKEN_RATE = re.compile(r"Tokens per second: ([\d.]+)")
 _TRANSLATION_TIME = re.compile(r"Total translation time \(s\): ([\d.]+)")
+
+
+class _Peer(NamedTuple):
+    """One setting of the stock model."""
+
+    input_feed: int
+    precision: str  # Unless told, it decodes in fp32, whatever it was trained in.
+
+    def __str__(self) -> str:
+        return f"input_feed {self.input_feed}, {self.precision}"
 
 
 @dataclass
@@ -80,23 +92,23 @@ class ModelBench:
         return ["int8"] * (cpu_has("avx512_vnni") and not self.gpu) + self._precisions
 
     @cached_property
-    def _peers_trained(self) -> dict[str, Finished]:
+    def _peers_trained(self) -> dict[_Peer, Finished]:
         """Each stock setting that might be the fastest."""
         config = peer.write_config(self.folder, self.scratch, self._shared)
         trained = {}
-        for dtype in ("fp16", "fp32") if self.gpu else ("fp32",):
-            for feed in (0, 1):
-                name = f"input_feed {feed}, {dtype}"
-                log.info(f"Training stock OpenNMT-py: {name}")
-                own: dict[str, object] = {
-                    "config": config,
-                    "save_model": self.scratch / name,
-                    "input_feed": feed,
-                }
-                own |= {"model_dtype": dtype, "dropout": 0.2, "learning_rate": 0.001}
+        for setting in starmap(_Peer, product((0, 1), ["fp16"] * self.gpu + ["fp32"])):
+            log.info(f"Training stock OpenNMT-py: {setting}")
+            own = {
+                "config": config,
+                "save_model": self.scratch / str(setting),
+                "input_feed": setting.input_feed,
+                "model_dtype": setting.precision,
+                "dropout": 0.2,
+                "learning_rate": 0.001,
                 # On a CPU, loader processes would only take cores from the model.
-                own["num_workers"] = 2 if self.gpu else 0
-                trained[name] = run("onmt_train", *flags(self._shared | own))
+                "num_workers": 2 if self.gpu else 0,
+            }
+            trained[setting] = run("onmt_train", *flags(self._shared | own))
         return trained
 
     @property
@@ -112,7 +124,7 @@ class ModelBench:
         )
 
     def training(self) -> Iterator[Row]:
-        rates = [_training_rate(name, done, 64) for name, done in self._peers_trained.items()]
+        rates = [_training_rate(str(one), done, 64) for one, done in self._peers_trained.items()]
         for name in self._precisions:
             done = self._ours_trained(name)
             yield Row(
@@ -141,8 +153,8 @@ class ModelBench:
     def decoding(self) -> Iterator[Row]:
         sizes = (64, 256, 1024) if self.gpu else (32, 128)
         peers = [
-            self._rate(f"{name}, batch {size}", self._translate_peer(name, self.messages, size))
-            for name in self._peers_trained
+            self._rate(f"{one}, batch {size}", self._translate_peer(one, self.messages, size))
+            for one in self._peers_trained
             for size in sizes
         ]
         lookup = {"reat_candidates": self.folder.path / candidates_file("test")}
@@ -162,8 +174,8 @@ class ModelBench:
 
     def startup(self) -> Iterator[Row]:
         yield Row("reat --help", "s", _quickest("REAT", [run("reat", "--help") for _ in range(3)]))
-        name = next(iter(self._peers_trained))
-        stock = _quickest(name, [self._translate_peer(name, 1, 1) for _ in range(3)])
+        setting = next(iter(self._peers_trained))
+        stock = _quickest(str(setting), [self._translate_peer(setting, 1, 1) for _ in range(3)])
         one_record = self.scratch / "one.jsonl"
         with (self.folder.path / candidates_file("test")).open("rb") as records:
             one_record.write_bytes(next(records))
@@ -179,10 +191,10 @@ class ModelBench:
         device = 0 if self.gpu else -1
         tokenised = list(self.folder.tokenised("test").messages)[:count]
         peers = []
-        for name in self._peers_trained:
-            log.info(f"Serving stock OpenNMT-py: {name}")
-            search = self._search | {"gpu": device, "precision": _peer_precision(name)}
-            model = {"model": self._peer_model(name).name, "opt": search}
+        for setting in self._peers_trained:
+            log.info(f"Serving stock OpenNMT-py: {setting}")
+            search = self._search | {"gpu": device, "precision": setting.precision}
+            model = {"model": self._peer_model(setting).name, "opt": search}
             config = {
                 "models_root": str(self.scratch),
                 "models": [{"id": 0, "load": True, **model}],
@@ -191,7 +203,7 @@ class ModelBench:
             stock = ["onmt_server", "--ip", "127.0.0.1", "-m", self.scratch / "server.json"]
             with running(stock, peer.ENVIRONMENT) as server:
                 peers.append(
-                    load_test(name, server, [peer.as_line(ids, limit) for ids in tokenised])
+                    load_test(str(setting), server, [peer.as_line(ids, limit) for ids in tokenised])
                 )
         quickest = min((served.latency for served in peers), key=lambda figure: figure.value)
         for precision in dict.fromkeys([self._inference_precisions[0], "fp32"]):
@@ -225,8 +237,8 @@ class ModelBench:
         lengths = dict.fromkeys(["min_length", "max_length"], self._reply_length)
         return {**lengths, "max_length_ratio": 0, "beam_size": 5}
 
-    def _peer_model(self, name: str) -> Path:
-        return self.scratch / f"{name}_step_{self._shared['train_steps']}.pt"
+    def _peer_model(self, setting: _Peer) -> Path:
+        return self.scratch / f"{setting}_step_{self._shared['train_steps']}.pt"
 
     def _translate(self, options: Mapping[str, object], environment: Mapping[str, str]) -> Finished:
         fixed = self._search
@@ -239,14 +251,14 @@ class ModelBench:
         source = {"model": self._our_model, "src": self.scratch / "messages.txt"}
         return self._translate({**source, **options}, {})
 
-    def _translate_peer(self, name: str, count: int, batch_size: int) -> Finished:
+    def _translate_peer(self, setting: _Peer, count: int, batch_size: int) -> Finished:
         messages = list(self.folder.tokenised("test").messages)[:count]
         limit = self._shared["src_seq_length_trunc"]
         options = {
-            "model": self._peer_model(name),
+            "model": self._peer_model(setting),
             "src": peer.write_tokens(self.scratch / "peer.messages", messages, limit),
             "batch_size": batch_size,
-            "precision": _peer_precision(name),
+            "precision": setting.precision,
         }
         return self._translate(options, peer.ENVIRONMENT)
 
@@ -258,11 +270,6 @@ class ModelBench:
             seconds = len((self.scratch / "replies.txt").read_bytes().split()) / float(rate[1])
         log.info(f"  {system}: {count / seconds:.1f} messages/s")
         return Figure(system, count / seconds, done.peak_mb)
-
-
-def _peer_precision(name: str) -> str:
-    """Unless told, it decodes in fp32, whatever it was trained in."""
-    return name.rpartition(", ")[2]
 
 
 def _timed_reports(done: Finished) -> tuple[float, int, int]:

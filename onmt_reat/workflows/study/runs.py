@@ -2,14 +2,13 @@
 
 import logging
 import subprocess
+from argparse import ArgumentTypeError
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
-import yaml
-
-from onmt_reat.bounds import settings_from
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.decoding.flaws import FLAWS_VERSION
@@ -18,6 +17,7 @@ from onmt_reat.errors import ReatError
 from onmt_reat.plugin.routing import read_config
 from onmt_reat.storage.atomic import stored_lines
 from onmt_reat.storage.digests import digest_path, digest_value
+from onmt_reat.training.settings import ReatSettings
 from onmt_reat.workflows.commands import command, flags, recipe
 from onmt_reat.workflows.study.systems import SYSTEMS
 
@@ -37,10 +37,12 @@ class Runs:
     _finished: set[Path] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        base = read_config(self.base)
-        for name, off in (("reat_copy", "false"), ("reat_flaw_penalty", "0")):
-            if base.get(name, [off])[0].lower() not in (off, "0.0"):
-                raise ReatError(f"{self.base} sets {name}, which would change the paper's systems")
+        base = _configured(ReatSettings, "reat_", self.base)
+        for name in ("copy", "flaw_penalty"):
+            if getattr(base, name):
+                raise ReatError(
+                    f"{self.base} sets reat_{name}, which would change the paper's systems"
+                )
 
     def model(self, system: str, seed: int) -> Path:
         if source := SYSTEMS[system].chooses_for:
@@ -68,8 +70,7 @@ class Runs:
     def _choosing(self, source: Path, folder: Path) -> Path:
         from onmt_reat.training.fitting import add_choosing  # Slow to import.
 
-        recipes = (yaml.safe_load(path.read_bytes()) for path in (recipe("best"), self.base))
-        pool = settings_from(PoolSettings, ChainMap(*recipes), "reat_pool_")
+        pool = _configured(PoolSettings, "reat_pool_", recipe("best"), self.base)
         digest = digest_value([asdict(pool), FLAWS_VERSION, digest_path(source)])[:12]
         model = folder / f"{source.stem}_{digest}{source.suffix}"
         if not model.exists():
@@ -96,6 +97,18 @@ class Runs:
             own = {"reat_data": self.folder.path, "output": output, "gpu": 0 if self.gpu else -1}
             _run("onmt_translate", *flags({**inputs, **search, **own}))
         return list(stored_lines(output))
+
+
+def _configured(kind: Any, prefix: str, *recipes: Path) -> Any:
+    """The settings that `onmt_train` would read from a recipe and its base."""
+    given, values = ChainMap(*map(read_config, recipes)), {}
+    for setting in fields(kind):
+        for text in given.get(name := f"{prefix}{setting.name}", []):
+            try:
+                values[setting.name] = setting.metadata["type"](text)
+            except (ValueError, ArgumentTypeError) as error:
+                raise ReatError(f"{name} in the recipe: {error}") from None
+    return kind(**values)
 
 
 def _run(program: str, *arguments: object) -> None:
