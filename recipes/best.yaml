@@ -9,3 +9,5 @@ reat_ranker_ceiling: 0.5
 reat_flaw_penalty: 0.6
 
 reat_choose: true
+reat_pool_samples: 8
+reat_pool_temperature: 0.55

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from onmt_reat import Responder, SearchSettings
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.workflows.prepare_settings import PrepareSettings
 
@@ -23,10 +24,15 @@ def stored(request, tmp_path):
 @pytest.mark.parametrize("name", ["model_best", "model_step_60"])
 def test_a_stored_model_gives_its_stored_replies(stored, tmp_path, name):
     messages = toy.lines(stored / "data" / "test.src")
-    replies = toy.translate(
-        stored / f"{name}.safetensors", tmp_path, messages, "-precision", "fp32"
-    )
+    options = ("-precision", "fp32", "-beam_size", 5)
+    replies = toy.translate(stored / f"{name}.safetensors", tmp_path, messages, *options)
     assert replies == toy.lines(stored / "replies.txt")
+
+
+def test_a_stored_way_of_choosing_opens_whole():
+    responder = Responder.load(VERSIONS[2] / "model_best.safetensors")
+    assert "love" in responder.choosing_for(SearchSettings()).lexicon.common
+    assert responder.reply(["Hello"])[0].confidence is not None
 
 
 def test_a_stored_run_resumes(stored, capsys):

@@ -10,6 +10,7 @@ import torch
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.history import SEPARATOR, Message, recent_turns, turns_in_line
+from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.masking import Masker
 from onmt_reat.corpus.splitting import SPLITS
 from onmt_reat.corpus.tokenised import TokenisedPairs
@@ -108,6 +109,10 @@ class PreparedFolder:
     @cached_property
     def masker(self) -> Masker:
         return Masker.of(self.settings)
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon.of(list(stored_lines(self.checked("train.tgt"))))
 
     def stored_form(self, message: Message, clean: Callable[[str], str] | None = None) -> str:
         """Normalised and masked, with as many earlier turns as were prepared.

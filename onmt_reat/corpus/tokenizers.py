@@ -16,7 +16,7 @@ import sentencepiece
 
 from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.corpus.sequences import BOS, EOS, PAD, UNK, Sequences
-from onmt_reat.corpus.text import normalise, words
+from onmt_reat.corpus.text import normalise, spelt_words, words
 from onmt_reat.errors import ReatError
 from onmt_reat.storage.atomic import replacing, stored_lines, write_lines
 
@@ -53,6 +53,10 @@ class Tokenizer(ABC):
     def word_starts(self, ids: Sequence[int]) -> list[bool]:
         """For display: whether each token starts a word."""
         return [True] * len(ids)
+
+    def joints(self, ids: Sequence[int]) -> set[tuple[int, int]]:
+        """The pairs of tokens that meet within a run of letters."""
+        return set()
 
     @cached_property
     def numeric(self) -> np.ndarray:
@@ -146,6 +150,14 @@ class SubwordTokenizer(Tokenizer):
         return [True][: len(ids)] + [
             not self._JOINED.match(f"{before} {piece}") for before, piece in pairwise(pieces)
         ]
+
+    def joints(self, ids: Sequence[int]) -> set[tuple[int, int]]:
+        opens, closes = self._letter_at_each_end
+        return {(left, right) for left, right in pairwise(ids) if closes[left] and opens[right]}
+
+    @cached_property
+    def _letter_at_each_end(self) -> list[list[bool]]:
+        return [[bool(spelt_words(token[end])) for token in self.tokens] for end in (0, -1)]
 
 
 class WordTokenizer(Tokenizer):

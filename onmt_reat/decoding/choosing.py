@@ -33,12 +33,17 @@ class Choosing:
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "Choosing":
-        known = stored.get("lexicon")
-        lexicon = None if known is None else Lexicon(frozenset(known.split()))
+        lexicon = stored.get("lexicon")
+        if isinstance(lexicon, str):  # Format 2 did not say which words are common.
+            lexicon = {"words": lexicon, "common": lexicon}
+        if lexicon is not None:
+            lexicon = Lexicon(**{name: frozenset(text.split()) for name, text in lexicon.items()})
         return replace(cls(**stored), pool=PoolSettings(**stored["pool"]), lexicon=lexicon)
 
     def stored(self) -> dict[str, Any]:
-        known = self.lexicon and " ".join(sorted(self.lexicon.words))
+        known = self.lexicon and {
+            name: " ".join(sorted(found)) for name, found in vars(self.lexicon).items()
+        }
         return asdict(replace(self, lexicon=None)) | {"lexicon": known}
 
     def ranking(self, pool: Pool) -> list[Ranked]:

@@ -109,11 +109,7 @@ class Pooler:
             human = self.discriminator(context, as_judged(ids, self.tokenizer, most, device)).cpu()
         fit = ranker_scores(self.ranker, self.tokenizer, prompts.messages, rows, ids)
         features = np.stack([fit, human, log_probs / lengths], axis=-1)
-        flawed = flawed_replies(prompts.messages, rows, ids)
-        if self.lexicon:
-            decode, invented = self.tokenizer.decode, self.lexicon.invented
-            asked = zip((decode(prompts.messages[row]) for row in rows), ids, strict=True)
-            flawed |= [[invented(decode(one), message) for one in own] for message, own in asked]
+        flawed = flawed_replies(prompts.messages, rows, ids, self.tokenizer, self.lexicon)
         return list(map(Pool, groups, features, flawed))
 
     def _as_reply(self, ids: list[int], constraints: Constraints, limit: int) -> list[int] | None:

@@ -10,7 +10,6 @@ from scipy.optimize import minimize, nnls
 from scipy.special import log_expit
 
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.decoding.choosing import Choosing
 from onmt_reat.decoding.pooling import FEATURES, Pool, Pooler, PoolSettings
@@ -31,8 +30,7 @@ def add_choosing(model: Path, out: Path, folder: PreparedFolder, pool: PoolSetti
     checkpoint = Checkpoint(model)
     generator = checkpoint.generator()
     generator.freeze(torch.float32)
-    ranker = load_ranker(folder)
-    lexicon = Lexicon.of(pair.response for pair in folder.pairs("train"))
+    ranker, lexicon = load_ranker(folder), folder.lexicon
     pooler = Pooler(generator, checkpoint.discriminator(), ranker, folder.tokenizer, pool, lexicon)
     prompts = Examples.load(folder, "valid", checkpoint.architecture).prompts
     rows = np.random.default_rng(0).permutation(len(prompts))[:MOST_MESSAGES]

@@ -41,7 +41,7 @@ class ReatSettings:
         1.0, SHARE, "The most that its opinion can be. The human reply gets a half."
     )
     flaw_penalty: float = option(
-        0.0, AMOUNT, "Taken from the reward of a sample that is cut, repetitive or an echo."
+        0.0, AMOUNT, "Taken from the reward of a flawed sample, such as an echo."
     )
     mismatched_negatives: bool = option(
         False, switch, "Give the discriminator another message's reply as a second negative."

@@ -68,6 +68,7 @@ class Updates:
         self.examples = examples
         self.tokenizer = folder.tokenizer
         self.ranker = load_ranker(folder) if settings.ranker_reward else None
+        self.lexicon = folder.lexicon if settings.flaw_penalty else None
         self.settings = settings
         self.seed = seed
         self.processes = processes
@@ -162,7 +163,10 @@ class Updates:
 
     def _flawed(self, pairs: np.ndarray, samples: list[list[list[int]]]) -> Tensor:
         corpus = self.examples.pairs
-        return torch.from_numpy(flawed_replies(corpus.messages, corpus.message_of[pairs], samples))
+        rows = corpus.message_of[pairs]
+        return torch.from_numpy(
+            flawed_replies(corpus.messages, rows, samples, self.tokenizer, self.lexicon)
+        )
 
     def _uniforms(self, update: Update, batch: int, samples: int) -> np.ndarray:
         random = np.random.default_rng((self.seed, 2 if update is Update.POLICY else 3, batch))

@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import torch
 from onmt_reat import ReatError, Responder, SearchSettings
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.lexicon import Lexicon
-from onmt_reat.corpus.sequences import BOS, EOS
+from onmt_reat.corpus.sequences import EOS
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.decoding.choosing import Choosing
 from onmt_reat.decoding.flaws import is_flawed
@@ -128,33 +129,27 @@ def test_suggestions_differ_and_a_flawed_reply_comes_last(responder):
     assert choosing.choose(pool, 2, tokenizer) == chosen[:2]
 
 
-@pytest.mark.parametrize(
-    ("reply", "flawed"),
-    [
-        ([5, 6, 7, 8, EOS], False),
-        ([5, 6, 7, 8], True),
-        ([7, 8, 7, 8, EOS], True),
-        ([5, 6, 7, EOS], True),
-        ([7, 9, 10, EOS], True),
-        ([5, 7, 9, EOS], False),
-    ],
-)
-def test_cut_repetitive_and_echoing_replies_are_flawed(reply, flawed):
-    assert is_flawed(reply, [5, 6, BOS, 9, 10]) is flawed
-
-
 def test_a_reply_with_a_word_that_no_one_wrote_has_no_confidence(chooser, responder):
     choosing = responder.choosing_for(SearchSettings())
     assert {"tea", "love"} <= choosing.lexicon.words
     assert responder.reply(MESSAGES[:1])[0].confidence > 0
     unlettered = Responder.load(chooser, precision="fp32")
-    unlettered._choosing = replace(choosing, lexicon=Lexicon(frozenset()))
+    unlettered._choosing = replace(choosing, lexicon=Lexicon(frozenset(), frozenset()))
     assert unlettered.reply(MESSAGES[:1])[0].confidence == 0
 
 
 def test_a_way_of_choosing_that_was_stored_without_a_lexicon_opens():
     stored = {"pool": {"samples": 3}, "weights": dict.fromkeys(FEATURES, 1.0), "slope": 1.0}
     assert Choosing.of(stored) == Choosing(PoolSettings(samples=3), stored["weights"], 1.0)
+
+
+def test_a_lexicon_is_stored_whole_and_one_of_format_2_knows_no_uncommon_word():
+    lexicon = Lexicon(frozenset({"tea", "the"}), frozenset({"the"}))
+    choosing = Choosing(PoolSettings(), dict.fromkeys(FEATURES, 1.0), lexicon=lexicon)
+    assert Choosing.of(json.loads(json.dumps(choosing.stored()))) == choosing
+    older = Choosing.of(choosing.stored() | {"lexicon": "tea the"}).lexicon
+    assert older.words == lexicon.words
+    assert not older.stammers("tea or the tea")
 
 
 def test_fitting_finds_what_predicts_a_hit_and_is_calibrated():

@@ -70,7 +70,7 @@ class Runs:
     def _choosing(self, source: Path, folder: Path) -> Path:
         from onmt_reat.training.fitting import add_choosing  # Slow to import.
 
-        pool = _configured(PoolSettings, "reat_pool_", recipe("best"), self.base)
+        pool = _configured(PoolSettings, "reat_pool_", self.base, recipe("best"))
         digest = digest_value([asdict(pool), FLAWS_VERSION, digest_path(source)])[:12]
         model = folder / f"{source.stem}_{digest}{source.suffix}"
         if not model.exists():
@@ -100,7 +100,7 @@ class Runs:
 
 
 def _configured(kind: Any, prefix: str, *recipes: Path) -> Any:
-    """The settings that `onmt_train` would read from a recipe and its base."""
+    """The settings that `onmt_train` would read from these recipes. The first to give one wins."""
     given, values = ChainMap(*map(read_config, recipes)), {}
     for setting in fields(kind):
         for text in given.get(name := f"{prefix}{setting.name}", []):
