@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from dataclasses import fields
+from dataclasses import astuple, fields
 
 import numpy as np
 import torch
@@ -94,7 +94,7 @@ class ReatTrainer(Trainer):
         else:
             # A run that went on from another's step has that as its first record, sound or not.
             record_is_sound = record.within_bounds_of(pretrained, self.settings)
-            better = sound and (scores.dist2 > record.dist2 or not record_is_sound)
+            better = sound and (scores.beats(record, self.settings) or not record_is_sound)
         if better:
             self.model_saver.save_best(self.state, scores)
         verdict = "best so far" if better else "not the best"
@@ -177,7 +177,7 @@ class ReatTrainer(Trainer):
         if self.processes.leads:
             best = self.model_saver.best()
             best.load_into(self.model, "generator")
-            numbers = torch.tensor(list(best.header["scores"].values()), dtype=torch.float64)
+            numbers = torch.tensor(astuple(Scores(**best.header["scores"])), dtype=torch.float64)
         self.processes.copy_from_leader([numbers, *self.model.parameters()])
         self.state.pretrained_scores = Scores(*numbers.tolist())
 

@@ -19,6 +19,7 @@ from onmt_reat.training.updates import without_dropout
 COLLAPSED_SHARE = 0.9
 HEALTHY_SHARE = 0.5
 MESSAGES_TO_JUDGE_COLLAPSE = 50
+MOST_EXTRA_ECHO = 0.2
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Scores:
     chrf: float
     repetition: float
     top_share: float
+    extra_echo: float = 0.0  # The share of echoes, less that among the human replies.
 
     def collapse_from(self, pretrained: "Scores") -> str | None:
         """What is wrong, if the replies have become useless since pre-training."""
@@ -43,10 +45,19 @@ class Scores:
 
     def within_bounds_of(self, pretrained: "Scores", settings: ReatSettings) -> bool:
         """Nonsense is diverse too, so Dist-2 counts only while the replies stay sound."""
+        least_chrf = 0 if pretrained._parroting(settings) else pretrained.chrf
         return (
-            self.chrf >= (1 - settings.chrf_loss) * pretrained.chrf
+            self.chrf >= (1 - settings.chrf_loss) * least_chrf
             and self.repetition <= pretrained.repetition + settings.repetition_gain
         )
+
+    def beats(self, other: "Scores", settings: ReatSettings) -> bool:
+        own, others = ((-one._parroting(settings), one.dist2) for one in (self, other))
+        return own > others
+
+    def _parroting(self, settings: ReatSettings) -> float:
+        """A generator that copies can get a high Dist-2 and chrF from the message alone."""
+        return max(0.0, self.extra_echo - MOST_EXTRA_ECHO) if settings.copy else 0.0
 
 
 class Validator:
@@ -61,6 +72,8 @@ class Validator:
         documents = list(responses_by_message(folder.pairs("valid")).items())
         self.messages = [documents[row][0] for row in self._rows]
         self._references = [documents[row][1] for row in self._rows]
+        human = Replies([found[0] for found in self._references])
+        self._human_echo = whole(human.echo(self.messages), len(self.messages))
         pairs = np.flatnonzero(np.isin(examples.pairs.message_of, self._rows))
         self._rows_of_pairs = examples.pairs.message_of[pairs]
         self._responses = examples.pairs.responses.ended(pairs, architecture.max_reply_tokens)
@@ -78,5 +91,9 @@ class Validator:
             measured.chrf(self._references),
             measured.repetition(),
             measured.top_share(),
+            measured.echo(self.messages),
         )
-        return Scores(perplexity, *(whole(measure, len(replies)) for measure in measures)), replies
+        dist2, chrf, repetition, top_share, echo = (whole(one, len(replies)) for one in measures)
+        return Scores(
+            perplexity, dist2, chrf, repetition, top_share, echo - self._human_echo
+        ), replies

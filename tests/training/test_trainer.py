@@ -147,6 +147,24 @@ def test_choice_of_the_best(data, tmp_path, monkeypatch, capsys, adversarial, st
     assert_identical(best.tensors("discriminator."), trained)
 
 
+@pytest.mark.parametrize(
+    ("copies", "echoes", "step"),
+    [
+        ("true", (0.8, 0.5, 0.6), 22),
+        ("true", (0.8, 0.1, 0.2), 27),  # Neither parrots, so Dist-2 decides.
+        ("true", (0.2, 0.0, 0.0), 6),  # The pre-trained chrF is honest, and binds.
+        ("false", (0.8, 0.5, 0.6), 6),
+    ],
+)
+def test_a_parrot_is_not_the_best(data, tmp_path, monkeypatch, copies, echoes, step):
+    parrot = Scores(5, 0.9, 30, 0.1, 0.1, echoes[0])
+    later = (Scores(9, 0.2, 20, 0.1, 0.1, echoes[1]), Scores(9, 0.3, 20, 0.1, 0.1, echoes[2]))
+    scores = iter([parrot, parrot, *later])
+    monkeypatch.setattr(Validator, "__call__", lambda *_: (next(scores), []))
+    best = toy.train(data, tmp_path / "model", *SHORT, "-reat_copy", copies)
+    assert Checkpoint(best).header["step"] == step
+
+
 def test_only_flawed_samples_pay_the_penalty(data, tmp_path, monkeypatch):
     seen = []
     monkeypatch.setattr(
