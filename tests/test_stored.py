@@ -9,6 +9,7 @@ import pytest
 
 from onmt_reat import Responder, SearchSettings
 from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.workflows.prepare_settings import PrepareSettings
 
 import toy
@@ -31,7 +32,11 @@ def test_a_stored_model_gives_its_stored_replies(stored, tmp_path, name):
 
 def test_a_stored_way_of_choosing_opens_whole():
     responder = Responder.load(VERSIONS[2] / "model_best.safetensors")
-    assert "love" in responder.choosing_for(SearchSettings()).lexicon.common
+    choosing = responder.choosing_for(SearchSettings())
+    assert "love" in choosing.lexicon.common
+    assert (
+        choosing.stored() == Checkpoint(VERSIONS[2] / "model_best.safetensors").header["choosing"]
+    )
     assert responder.reply(["Hello"])[0].confidence is not None
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from onmt_reat import Responder
 from onmt_reat.corpus.files import read_lines
 from onmt_reat.corpus.history import SEPARATOR
+from onmt_reat.evaluation.coverage import quality_by_coverage
 from onmt_reat.evaluation.resemblance import Resemblance
 from onmt_reat.workflows.evaluate import held_out_testbed
 
 MESSAGES = 2000
-COVERAGES = (1.0, 0.75, 0.5, 0.25, 0.1)
 
 
 def main(model: str, other_domain: str) -> None:
@@ -34,11 +34,10 @@ def main(model: str, other_domain: str) -> None:
     relevance = held_out_testbed(folder, messages, None).relevance([a.text for a in answers])
     print("| Least confidence | Answered | Mean confidence | Hits | Relevance | Answered abroad |")
     print("|---|---|---|---|---|---|")
-    for coverage in COVERAGES:
-        least = 0 if coverage == 1 else np.quantile(confidence, 1 - coverage)
-        kept = confidence >= least
-        means = " | ".join(f"{part[kept].mean():.3f}" for part in (confidence, hits, relevance))
-        print(f"| {least:.3f} | {kept.mean():.0%} | {means} | {(abroad >= least).mean():.0%} |")
+    for row in quality_by_coverage(confidence, mean=confidence, hits=hits, relevance=relevance):
+        least, answered, *means = row.values()
+        shown = " | ".join(f"{mean:.3f}" for mean in means)
+        print(f"| {least:.3f} | {answered:.0%} | {shown} | {(abroad >= least).mean():.0%} |")
 
 
 if __name__ == "__main__":

@@ -114,7 +114,7 @@ class Pooler:
 
     def _as_reply(self, ids: list[int], constraints: Constraints, limit: int) -> list[int] | None:
         """A retrieved reply, if it can be sent whole. Its numbers would be someone else's."""
-        if len(ids) >= limit or UNK in ids or any(map(str.isdigit, self.tokenizer.decode(ids))):
+        if len(ids) >= limit or UNK in ids or any(map(str.isnumeric, self.tokenizer.decode(ids))):
             return None
         return [*ids, EOS] if constraints.allow([*ids, EOS]) else None
 

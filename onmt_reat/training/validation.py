@@ -20,6 +20,7 @@ COLLAPSED_SHARE = 0.9
 HEALTHY_SHARE = 0.5
 MESSAGES_TO_JUDGE_COLLAPSE = 50
 MOST_EXTRA_ECHO = 0.2
+MOST_TOP_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,12 @@ class Scores:
 
     def within_bounds_of(self, pretrained: "Scores", settings: ReatSettings) -> bool:
         """Nonsense is diverse too, so Dist-2 counts only while the replies stay sound."""
-        least_chrf = 0 if pretrained._parroting(settings) else pretrained.chrf
-        return (
-            self.chrf >= (1 - settings.chrf_loss) * least_chrf
-            and self.repetition <= pretrained.repetition + settings.repetition_gain
-        )
+        if self.repetition > pretrained.repetition + settings.repetition_gain:
+            return False
+        if pretrained._parroting(settings):
+            # One safe reply does not parrot either, and can have half of a parrot's chrF.
+            return self.chrf >= pretrained.chrf / 2 and self.top_share <= MOST_TOP_SHARE
+        return self.chrf >= (1 - settings.chrf_loss) * pretrained.chrf
 
     def beats(self, other: "Scores", settings: ReatSettings) -> bool:
         own, others = ((-one._parroting(settings), one.dist2) for one in (self, other))

@@ -91,6 +91,7 @@ def test_each_feature_is_its_own_models_score(responder):
     [
         ("I like tea.", {}, True),
         ("I like 2 teas.", {}, False),
+        ("三百", {}, False),
         ("tea tea tea tea", {"block_ngram_repeat": 2}, False),
         ("I like tea.", {"min_length": 15}, False),
         ("I like tea. " * 20, {}, False),

@@ -7,10 +7,13 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.sequences import EOS
 from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.decoding.hypothesis import Hypothesis
 from onmt_reat.retrieval.candidates import Candidate, write_candidates
-from onmt_reat.training import updates
+from onmt_reat.training import updates, validation
+from onmt_reat.training.settings import ReatSettings
 from onmt_reat.training.trainer import ReatTrainer
 from onmt_reat.training.updates import Updates
 from onmt_reat.training.validation import Scores, Validator
@@ -165,11 +168,31 @@ def test_a_parrot_is_not_the_best(data, tmp_path, monkeypatch, copies, echoes, s
     assert Checkpoint(best).header["step"] == step
 
 
-def test_only_flawed_samples_pay_the_penalty(data, tmp_path, monkeypatch):
-    seen = []
-    monkeypatch.setattr(
-        Updates, "_sample", lambda _, __, u: [[[9, EOS], [9, 9, 9, EOS]][: u.shape[1]]] * len(u)
-    )
+@pytest.mark.parametrize(("chrf", "top_share"), [(14, 0.1), (20, 0.85)])
+def test_junk_does_not_replace_a_parrot(chrf, top_share):
+    parrot, copying = Scores(5, 0.9, 30, 0.1, 0.1, 0.8), ReatSettings(copy=True)
+    assert not Scores(9, 0.2, chrf, 0.1, top_share).within_bounds_of(parrot, copying)
+
+
+def test_echoes_are_counted_beyond_the_human_ones(model, data, monkeypatch):
+    folder, checkpoint = PreparedFolder.open(data), Checkpoint(model)
+    validator = Validator(folder, checkpoint.architecture, 4)
+    human = dict(folder.pairs("valid")[::-1])
+
+    def extra_echo(texts):
+        found = [[Hypothesis(ids, 0.0)] for ids in folder.tokenizer.encode(texts)]
+        monkeypatch.setattr(validation, "search", lambda *_: found)
+        return validator(checkpoint.generator())[0].extra_echo
+
+    assert extra_echo([human[message] for message in validator.messages]) == 0
+    assert extra_echo(validator.messages) - extra_echo(["~"] * 4) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("flawed", ["~~~", "zq"], ids=["repetitive", "invented"])
+def test_only_flawed_samples_pay_the_penalty(data, tmp_path, monkeypatch, flawed):
+    seen, tokenizer = [], PreparedFolder.open(data).tokenizer
+    samples = [[*ids, EOS] for ids in tokenizer.encode(["~", flawed])]
+    monkeypatch.setattr(Updates, "_sample", lambda _, __, u: [samples[: u.shape[1]]] * len(u))
     monkeypatch.setattr(updates, "policy_loss", lambda logs, r: seen.append(r) or logs.sum())
     for penalty in (0, 0.25):
         options = ("-reat_samples", 2, "-reat_flaw_penalty", penalty)

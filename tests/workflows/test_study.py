@@ -3,11 +3,13 @@ import shutil
 import subprocess
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.evaluation.coverage import quality_by_coverage
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.retrieval.prototypes import find_prototypes
 from onmt_reat.training.updates import Updates
@@ -142,6 +144,29 @@ def test_a_variant_answers_the_same_messages_with_their_history(study, other_dat
     assert "| Best, on turns" in (study.out / "valid" / "report.md").read_text()
     with pytest.raises(SystemExit, match="has other pairs than"):
         toy.reat(*study.arguments, "--variants", other_data)
+
+
+def test_the_best_system_gets_quality_against_coverage(study):
+    row = results_of(study)["rows"]["best.seed1"]
+    everything = {"least": 0, "answered": 1, "relevance": row["scores"]["relevance"]}
+    assert row["coverage"][0] == pytest.approx(everything)
+    assert row["coverage"][-1]["answered"] < 1
+    assert "## Staying quiet" in (study.out / "valid" / "report.md").read_text()
+
+
+def test_coverage_by_hand():
+    found = quality_by_coverage(np.array([0, 0.2, 0.4, 0.6, 0.8]), hits=np.array([0, 0, 1, 0, 1]))
+    assert [row["answered"] for row in found] == [1, 0.8, 0.6, 0.4, 0.2]
+    assert found[2] == pytest.approx({"least": 0.4, "answered": 0.6, "hits": 2 / 3})
+
+
+def test_rows_that_chose_in_an_earlier_way_are_marked(study, monkeypatch):
+    monkeypatch.setattr(runs, "FLAWS_VERSION", 0)
+    toy.reat(*study.arguments, "--systems", "likelihood_choosing")
+    report = (study.out / "valid" / "report.md").read_text()
+    assert "| Likelihood, choosing | 1 |" in report
+    assert "| Copying, before the adversarial phase, choosing ‡ |" in report
+    assert "S2S ‡" not in report
 
 
 def test_a_row_from_before_best_copied_keeps_its_meaning(study):

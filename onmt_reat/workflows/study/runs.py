@@ -9,11 +9,18 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
+from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.decoding.flaws import FLAWS_VERSION
 from onmt_reat.decoding.pooling import PoolSettings
+from onmt_reat.decoding.responder import Responder
+from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.errors import ReatError
+from onmt_reat.evaluation.coverage import quality_by_coverage
+from onmt_reat.evaluation.judge import RelevanceTest
 from onmt_reat.plugin.routing import read_config
 from onmt_reat.storage.atomic import stored_lines
 from onmt_reat.storage.digests import digest_path, digest_value
@@ -44,6 +51,14 @@ class Runs:
                     f"{self.base} sets reat_{name}, which would change the paper's systems"
                 )
 
+    @property
+    def _pool(self) -> PoolSettings:
+        return _configured(PoolSettings, "reat_pool_", self.base, recipe("best"))
+
+    @property
+    def way_of_choosing(self) -> list[object]:
+        return [asdict(self._pool), FLAWS_VERSION]
+
     def model(self, system: str, seed: int) -> Path:
         if source := SYSTEMS[system].chooses_for:
             return self._choosing(self.model(source, seed), self.out / system)
@@ -70,12 +85,22 @@ class Runs:
     def _choosing(self, source: Path, folder: Path) -> Path:
         from onmt_reat.training.fitting import add_choosing  # Slow to import.
 
-        pool = _configured(PoolSettings, "reat_pool_", self.base, recipe("best"))
-        digest = digest_value([asdict(pool), FLAWS_VERSION, digest_path(source)])[:12]
+        digest = digest_value([*self.way_of_choosing, digest_path(source)])[:12]
         model = folder / f"{source.stem}_{digest}{source.suffix}"
         if not model.exists():
-            add_choosing(source, model, self.folder, pool)
+            add_choosing(source, model, self.folder, self._pool)
         return model
+
+    def coverage(self, model: Path, seed: int, relevance: RelevanceTest) -> list[dict[str, float]]:
+        """Through the API, since `onmt_translate` writes no confidence."""
+        candidates = self.folder.path / candidates_file(self.split)
+        responder = Responder.load(
+            model, data=self.folder.path, candidates=candidates, gpu=0 if self.gpu else -1
+        )
+        turns = [message.split(SEPARATOR) for message in stored_lines(self.messages)]
+        answers = responder.reply(turns, SearchSettings(seed=seed), explained=False)
+        confidence = np.array([answer.confidence for answer in answers])
+        return quality_by_coverage(confidence, relevance=relevance([one.text for one in answers]))
 
     def _train(self, name: str, seed: int, options: Mapping[str, object]) -> Path:
         prefix = self.out / name / f"seed{seed}"

@@ -123,6 +123,7 @@ class _Study:
         assert messages and references and candidates
         shown = zip(messages[:SHOWN_MESSAGES], candidates, strict=False)
         self.results["examples"] = [{"message": m, "candidates": found} for m, found in shown]
+        self.results["choosing"] = self.runs.way_of_choosing
         self._add_row("human", None, [found[0] for found in references])
         if "rtr" in systems:
             self._add_row("rtr", None, [found[0] if found else "" for found in candidates])
@@ -131,6 +132,7 @@ class _Study:
 
     def _run_seed(self, systems: list[str], seed: int) -> None:
         search = self.results["conditions"]["search"]
+        choosing = {"choosing": self.runs.way_of_choosing}
         models = {name: self.runs.model(name, seed) for name in systems}
         replies = {
             name: self.runs.replies(model, {"seed": seed} if SYSTEMS[name].chooses_for else search)
@@ -143,7 +145,7 @@ class _Study:
         for name, model in models.items():
             system, facts = SYSTEMS[name], _best_checkpoint(model)
             if system.chooses_for:
-                facts["chooses_for"] = system.chooses_for
+                facts |= {"chooses_for": system.chooses_for} | choosing
             else:
                 facts["curves"] = _curves(model.with_name(f"seed{seed}_tensorboard"))
             others = controls(system.starts_from, system.chooses_for)
@@ -153,7 +155,11 @@ class _Study:
             model = runs.model("best", seed)
             texts = runs.replies(model, {"seed": seed})
             own = replace(self, testbed=testbed_of(runs, self.testbed))
-            own._add_row(f"best.{name}", seed, texts, _best_checkpoint(model), controls("best"))
+            facts = _best_checkpoint(model) | choosing
+            own._add_row(f"best.{name}", seed, texts, facts, controls("best"))
+        best, relevance = self.results["rows"].get(f"best.seed{seed}"), self.testbed.relevance
+        if "best" in models and relevance and "coverage" not in best:
+            best["coverage"] = self.runs.coverage(models["best"], seed, relevance)
         if "likelihood" in models:
             for temperature in TEMPERATURES:
                 sampling = {"beam_size": 1, "random_sampling_topk": -1, "seed": seed}

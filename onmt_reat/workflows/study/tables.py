@@ -59,15 +59,32 @@ def _title(row: Row) -> str:
 
 def tables(results: dict[str, Any]) -> list[Table]:
     systems = by_system(results)
+    marked = {name + _marks(rows, results["choosing"]): rows for name, rows in systems.items()}
     found = [
         _scores(
             "Diversity, originality and relevance (table 5)",
             "One seed shows its 95% bootstrap interval, and several their mean ± standard "
-            "deviation. † marks a best checkpoint from before the adversarial phase.",
-            systems,
+            "deviation. † marks a best checkpoint from before the adversarial phase, and ‡ a "
+            "row that chose in another way than this study now does.",
+            marked,
             _PAPERS_METRICS,
         ),
-        _scores("Guards", "Nonsense is diverse too.", systems, _GUARDS),
+        _scores("Guards", "Nonsense is diverse too.", marked, _GUARDS),
+        Table(
+            "Staying quiet",
+            "The replies of the best system that reach a confidence.",
+            ["Seed", "Least confidence", "Answered", "Relevance"],
+            [
+                [
+                    str(row["seed"]),
+                    f"{at['least']:.3f}",
+                    f"{at['answered']:.0%}",
+                    f"{at['relevance']:.3f}",
+                ]
+                for row in systems.get(SYSTEMS["best"].title, [])
+                for at in row.get("coverage", [])
+            ],
+        ),
         _significance(systems),
         Table(
             "Discriminator accuracy (table 4)",
@@ -83,18 +100,21 @@ def _scores(
     title: str, note: str, systems: dict[str, list[Row]], metrics: dict[str, tuple[str, str]]
 ) -> Table:
     lines = [
-        [name + " †" * any(map(_is_from_pretraining, rows)), str(len(rows))]
+        [name, str(len(rows))]
         + [_cell(rows, metric, form) for metric, (_, form) in metrics.items()]
         for name, rows in systems.items()
     ]
     return Table(title, note, ["System", "Runs", *(_NAMES[metric] for metric in metrics)], lines)
 
 
-def _is_from_pretraining(row: Row) -> bool:
-    system = SYSTEMS.get(row["system"].partition(".")[0])
-    if system and system.chooses_for:
-        system = SYSTEMS[system.chooses_for]
-    return bool(system and system.starts_from) and row["best_phase"] != "adversarial"
+def _marks(rows: list[Row], choosing: object) -> str:
+    system = SYSTEMS.get(rows[0]["system"].partition(".")[0])
+    if system is None:
+        return ""
+    trained = SYSTEMS[system.chooses_for] if system.chooses_for else system
+    early = trained.starts_from and any(row["best_phase"] != "adversarial" for row in rows)
+    stale = system.chooses_for and any(row.get("choosing") != choosing for row in rows)
+    return " †" * bool(early) + " ‡" * bool(stale)
 
 
 def _cell(rows: list[Row], metric: str, form: str) -> str:
