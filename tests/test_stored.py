@@ -25,8 +25,10 @@ def stored(request, tmp_path):
 @pytest.mark.parametrize("name", ["model_best", "model_step_60"])
 def test_a_stored_model_gives_its_stored_replies(stored, tmp_path, name):
     messages = toy.lines(stored / "data" / "test.src")
-    options = ("-precision", "fp32", "-beam_size", 5)
-    replies = toy.translate(stored / f"{name}.safetensors", tmp_path, messages, *options)
+    model = stored / f"{name}.safetensors"
+    # The stored replies are beam-searched, which a model that chooses does only when asked.
+    search = ("-beam_size", 5) if "choosing" in Checkpoint(model).header else ()
+    replies = toy.translate(model, tmp_path, messages, "-precision", "fp32", *search)
     assert replies == toy.lines(stored / "replies.txt")
 
 
