@@ -74,8 +74,7 @@ class Validator:
         documents = list(responses_by_message(folder.pairs("valid")).items())
         self.messages = [documents[row][0] for row in self._rows]
         self._references = [documents[row][1] for row in self._rows]
-        human = Replies([found[0] for found in self._references])
-        self._human_echo = whole(human.echo(self.messages), len(self.messages))
+        self._human_echo = self._echo(Replies([found[0] for found in self._references]))
         pairs = np.flatnonzero(np.isin(examples.pairs.message_of, self._rows))
         self._rows_of_pairs = examples.pairs.message_of[pairs]
         self._responses = examples.pairs.responses.ended(pairs, architecture.max_reply_tokens)
@@ -93,9 +92,10 @@ class Validator:
             measured.chrf(self._references),
             measured.repetition(),
             measured.top_share(),
-            measured.echo(self.messages),
         )
-        dist2, chrf, repetition, top_share, echo = (whole(one, len(replies)) for one in measures)
-        return Scores(
-            perplexity, dist2, chrf, repetition, top_share, echo - self._human_echo
-        ), replies
+        dist2, chrf, repetition, top_share = (whole(one, len(replies)) for one in measures)
+        extra_echo = self._echo(measured) - self._human_echo
+        return Scores(perplexity, dist2, chrf, repetition, top_share, extra_echo), replies
+
+    def _echo(self, replies: Replies) -> float:
+        return whole(replies.echo(self.messages), len(self.messages))

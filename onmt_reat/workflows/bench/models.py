@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from itertools import product, starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,7 +95,8 @@ class ModelBench:
         """Each stock setting that might be the fastest."""
         config = peer.write_config(self.folder, self.scratch, self._shared)
         trained = {}
-        for setting in starmap(_Peer, product((0, 1), ["fp16"] * self.gpu + ["fp32"])):
+        precisions = ("fp16", "fp32") if self.gpu else ("fp32",)
+        for setting in (_Peer(feed, precision) for precision in precisions for feed in (0, 1)):
             log.info(f"Training stock OpenNMT-py: {setting}")
             own = {
                 "config": config,

@@ -6,6 +6,7 @@ from argparse import ArgumentTypeError
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ class Runs:
                     f"{self.base} sets reat_{name}, which would change the paper's systems"
                 )
 
-    @property
+    @cached_property
     def _pool(self) -> PoolSettings:
         return _configured(PoolSettings, "reat_pool_", self.base, recipe("best"))
 

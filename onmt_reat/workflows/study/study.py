@@ -132,7 +132,7 @@ class _Study:
 
     def _run_seed(self, systems: list[str], seed: int) -> None:
         search = self.results["conditions"]["search"]
-        choosing = {"choosing": self.runs.way_of_choosing}
+        choosing = {"choosing": self.results["choosing"]}
         models = {name: self.runs.model(name, seed) for name in systems}
         replies = {
             name: self.runs.replies(model, {"seed": seed} if SYSTEMS[name].chooses_for else search)
