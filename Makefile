@@ -1,20 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# The machine's uv, or else one of our own. It finds or fetches the Python of .python-version.
+OWN_UV := .uv/bin/uv
+UV ?= $(or $(shell command -v uv),$(OWN_UV))
 
-.PHONY: install demo test lint soak test-package
+.PHONY: install lock demo test lint soak test-package
 
 install: $(INSTALLED)
 
-# PyTorch brings the GPU libraries of its platform. All else comes without dependencies, as
-# OpenNMT-py and Pyserini declare an old PyTorch and gigabytes that we never import.
-$(INSTALLED): requirements.lock setup.cfg onmt_reat.pth
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.lock torch
-	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
-	$(BIN)/pip install --quiet --no-deps --editable .
-	cp onmt_reat.pth "$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')"
+# From outside the checkout, where pyenv would insist on .python-version.
+$(OWN_UV):
+	cd / && $(PYTHON) -m pip install --quiet --root-user-action ignore --target "$(CURDIR)/.uv" uv
+
+$(INSTALLED): .python-version requirements.lock pyproject.toml onmt_reat.pth onmt_reat.start | $(UV)
+	$(BIN)/python --version 2>/dev/null | grep -qF "Python $$(cat .python-version)." \
+		|| $(UV) venv --quiet --clear .venv
+	$(UV) pip install --quiet --python .venv --exact --requirement requirements.lock --editable .
 	touch $@
+
+lock: | $(UV)
+	$(UV) pip compile --quiet pyproject.toml --all-extras --group engines --group dev --universal \
+		$(UPGRADE) --no-annotate --custom-compile-command "make lock" -o requirements.lock
 
 demo: $(INSTALLED)
 	PATH="$(CURDIR)/$(BIN):$$PATH" python tools/demo.py
@@ -25,10 +32,10 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 soak: $(INSTALLED)
 	REAT_SOAK_KILLS=60 $(BIN)/pytest -q -s tests/test_soak.py
 
-test-package:
-	PYTHON="$(PYTHON)" tools/test_package.sh
+test-package: | $(UV)
+	UV="$(abspath $(UV))" tools/test_package.sh

@@ -1,6 +1,6 @@
 """Retrieval-Enhanced Adversarial Training for OpenNMT-py."""
 
-from onmt_reat.hook import when_imported
+from onmt_reat.hook import ease_opennmts_import
 
 TYPE_CHECKING = False  # Importing `typing` would slow the start of every Python program.
 if TYPE_CHECKING:
@@ -20,14 +20,11 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from onmt_reat.engines import check_engines
+
+    if name != "ReatError":
+        check_engines()
     return getattr(__import__(f"{__name__}.{_HOMES[name]}", fromlist=[name]), name)
 
 
-when_imported(
-    "onmt",
-    lambda _: __import__("onmt_reat.plugin"),
-    # Two transforms import these, at a cost of a second to every command.
-    deferring=("spacy", "fasttext"),
-    # Current PyTorch prints this six times, ahead of any one-line error of ours.
-    silencing="`torch.cuda.amp.custom_",
-)
+ease_opennmts_import()

@@ -44,7 +44,6 @@ def choose_inference_precision(name: str, device: torch.device) -> tuple[torch.d
 
 @cache
 def cpu_has(instructions: str) -> bool:
-    # PyTorch 2.2 also answers yes where it emulates bf16, which is slower than fp32.
     description = Path("/proc/cpuinfo")
     return description.exists() and instructions in description.read_text().split()
 
@@ -67,5 +66,4 @@ def reuse_freed_memory() -> None:
 def fastest_adam(
     model: torch.nn.Module, learning_rate: float, betas: tuple[float, float] = (0.9, 0.999)
 ) -> torch.optim.Adam:
-    fused = next(model.parameters()).is_cpu and torch.__version__ >= "2.4"
-    return torch.optim.Adam(model.parameters(), learning_rate, betas, fused=fused or None)
+    return torch.optim.Adam(model.parameters(), learning_rate, betas, fused=True)

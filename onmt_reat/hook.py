@@ -1,7 +1,7 @@
-"""Calls a function right after a module is imported.
+"""Loads the plugin when a program imports OpenNMT-py, which has no entry points.
 
-`onmt_reat.pth` loads this file into every Python program of the environment, so it imports
-nothing that the interpreter has not loaded already.
+`onmt_reat.pth` and `onmt_reat.start` call `install` in every Python program of the environment,
+so this file imports nothing that the interpreter has not loaded already.
 """
 
 import sys
@@ -12,28 +12,55 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
+
+    Execute = Callable[[ModuleType], None]
+    Wrapper = Callable[[Execute, ModuleType], None]
 else:
     ModuleType = type(sys)
 
+# OpenNMT imports these at its top, and REAT uses none. pyonmttok has no build past Python 3.12.
+_STOCK_ONLY = ("pyonmttok", "spacy", "fasttext", "ahocorasick")
 
-def when_imported(
-    name: str,
-    callback: "Callable[[ModuleType], object]",
-    deferring: tuple[str, ...] = (),
-    silencing: str = "",
-) -> None:
-    """Call `callback` with the module `name`, now if it is loaded and else once it is.
 
-    The packages in `deferring`, which the module imports at its top, load on first use instead.
-    Its warnings that start with `silencing` are not shown.
-    """
+def install() -> None:
+    when_imported("onmt", lambda _: __import__("onmt_reat.plugin"))
+
+
+def when_imported(name: str, callback: "Callable[[ModuleType], object]") -> None:
+    """Call `callback` with the module `name`, now if it is loaded and else once it is."""
+
+    def execute_and_call_back(execute: "Execute", module: ModuleType) -> None:
+        execute(module)
+        callback(module)
+
     if name in sys.modules:
         callback(sys.modules[name])
     else:
-        sys.meta_path.insert(0, _Watcher(name, callback, deferring, silencing))
+        sys.meta_path.insert(0, _Watcher(name, execute_and_call_back))
+
+
+def ease_opennmts_import() -> None:
+    """Let OpenNMT load on a current Python and PyTorch, quickly and without warnings."""
+    for name in ("onmt", "onmt.bin.build_vocab"):
+        sys.meta_path.insert(0, _Watcher(name, _execute_without_stock_only))
+
+
+def _execute_without_stock_only(execute: "Execute", module: ModuleType) -> None:
+    import warnings
+
+    warnings.filterwarnings("ignore", "`torch.cuda.amp.custom_", module="onmt")
+    deferred = [name for name in _STOCK_ONLY if name not in sys.modules]
+    sys.modules.update({name: _Deferred(name) for name in deferred})
+    try:
+        execute(module)
+    finally:
+        for name in deferred:
+            del sys.modules[name]
 
 
 class _Deferred(ModuleType):
+    """Stands for a package until its first use."""
+
     def __getattr__(self, attribute: str) -> "Any":
         if attribute.startswith("__"):
             raise AttributeError(attribute)
@@ -41,17 +68,11 @@ class _Deferred(ModuleType):
 
 
 class _Watcher:
-    def __init__(
-        self,
-        name: str,
-        callback: "Callable[[ModuleType], object]",
-        deferring: tuple[str, ...],
-        silencing: str,
-    ) -> None:
+    """An import finder that wraps the execution of one module."""
+
+    def __init__(self, name: str, wrapper: "Wrapper") -> None:
         self.name = name
-        self.callback = callback
-        self.deferring = deferring
-        self.silencing = silencing
+        self.wrapper = wrapper
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
         if name != self.name:
@@ -60,25 +81,14 @@ class _Watcher:
         specs = (finder.find_spec(name, path, target) for finder in later_finders)
         spec = next(filter(None, specs), None)
         if spec is not None and spec.loader is not None:
-            self._watch(spec.loader)
+            self._wrap(spec.loader)
         return spec
 
-    def _watch(self, loader: "Any") -> None:
+    def _wrap(self, loader: "Any") -> None:
         execute = loader.exec_module
 
-        def execute_and_call_back(module: ModuleType) -> None:
-            del loader.exec_module
-            if self.silencing:
-                import warnings
+        def wrapped(module: ModuleType) -> None:
+            loader.exec_module = execute
+            self.wrapper(execute, module)
 
-                warnings.filterwarnings("ignore", self.silencing, module=self.name)
-            deferred = [name for name in self.deferring if name not in sys.modules]
-            sys.modules.update({name: _Deferred(name) for name in deferred})
-            try:
-                execute(module)
-            finally:
-                for name in deferred:
-                    del sys.modules[name]
-            self.callback(module)
-
-        loader.exec_module = execute_and_call_back
+        loader.exec_module = wrapped

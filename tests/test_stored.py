@@ -48,6 +48,15 @@ def test_a_stored_run_resumes(stored, capsys):
     assert (stored / "model_step_63.safetensors").exists()
 
 
+def test_a_stored_model_is_exported_and_takes_new_pairs(stored, tmp_path):
+    toy.reat("export", stored / "model_best.safetensors", "--out", tmp_path / "export")
+    pair = ("Do wombats like kites?", "Wombats have never seen a kite.")
+    new = toy.write_tsv(tmp_path / "new.tsv", [pair])
+    for model in (stored / "model_best.safetensors", tmp_path / "export"):
+        toy.reat("index", "add", model, new)
+        assert Responder.load(model).reply([pair[0]])[0].candidates[0].response == pair[1]
+
+
 @pytest.mark.parametrize("option", ["-reat_copy", "-reat_flaw_penalty"])
 def test_an_option_that_is_newer_than_a_run_is_still_a_change(tmp_path, option):
     run = shutil.copytree(VERSIONS[0], tmp_path / "stored")

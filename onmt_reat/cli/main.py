@@ -19,6 +19,7 @@ from onmt_reat.cli import (
     serve,
     study,
 )
+from onmt_reat.engines import check_engines
 from onmt_reat.errors import ReatError, reported_in_one_line
 
 
@@ -42,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         subparser.set_defaults(command=command)
 
     with reported_in_one_line():
+        check_engines()
         arguments = parser.parse_args(argv)
         _log_to(sys.stdout if arguments.command is prepare else sys.stderr)
         arguments.command.run(arguments)

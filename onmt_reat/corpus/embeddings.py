@@ -1,5 +1,8 @@
 """Word2Vec embeddings of the training tokens (section 4.3)."""
 
+from tempfile import NamedTemporaryFile
+
+import numpy as np
 import torch
 from torch.nn.functional import normalize
 
@@ -9,21 +12,36 @@ from onmt_reat.errors import ReatError
 
 MOST_EPOCHS = 10
 TOKEN_BUDGET = 25_000_000  # A large corpus needs fewer passes.
+# Without character n-grams, fastText is Word2Vec. With several threads, no two runs would agree.
+_CBOW = {
+    "model": "cbow",
+    "maxn": 0,
+    "bucket": 0,
+    "minCount": 1,
+    "t": 1e-3,
+    "thread": 1,
+    "verbose": 0,
+}
 
 
 def train_embeddings(
     pairs: TokenisedPairs, vocabulary_size: int, size: int, seed: int
 ) -> torch.Tensor:
     """`(vocabulary, size)` centred vectors of length 1. Unseen tokens get random ones."""
-    from gensim.models import Word2Vec  # Slow to import, and only `prepare` needs it.
+    from fasttext import train_unsupervised
 
     sentences = Sequences.joined([pairs.messages, pairs.responses])
     epochs = min(MOST_EPOCHS, max(1, round(TOKEN_BUDGET / len(sentences.ids))))
-    # One worker: with more, the result differs from run to run.
-    model = Word2Vec(sentences, vector_size=size, min_count=1, epochs=epochs, seed=seed, workers=1)
-    learnt = torch.from_numpy(model.wv.vectors)
+    with NamedTemporaryFile("w") as corpus:
+        # fastText takes no seed from Python, so ours decides the order of the sentences.
+        order = np.random.default_rng(seed).permutation(len(sentences))
+        corpus.writelines(" ".join(map(str, sentences[row])) + "\n" for row in order)
+        corpus.flush()
+        model = train_unsupervised(corpus.name, dim=size, epoch=epochs, **_CBOW)
+    tokens = [word for word in model.words if word.isdecimal()]  # It adds an end of line.
+    learnt = torch.from_numpy(np.stack([model[token] for token in tokens]))
     vectors = torch.randn(vocabulary_size, size, generator=torch.Generator().manual_seed(seed))
-    vectors[[int(token) for token in model.wv.index_to_key]] = learnt - learnt.mean(0)
+    vectors[list(map(int, tokens))] = learnt - learnt.mean(0)
     return normalize(vectors)
 
 

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +24,13 @@ _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
-_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".zst")
+_ZSTD_ERRORS = []
+if sys.version_info >= (3, 14):  # Training also runs on 3.12.
+    from compression import zstd
+
+    _DECOMPRESSORS[".zst"] = zstd.open
+    _ZSTD_ERRORS.append(zstd.ZstdError)
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz")
 
 
 def content_suffix(path: Path) -> str:
@@ -52,7 +59,7 @@ def check_unpacked_size(path: Path) -> None:
 def open_text(path: Path, encoding: str | None = None) -> Iterator[IO[str]]:
     """UTF-8 unless told otherwise. Only a line feed ends a line."""
     if content_suffix(path) in _ARCHIVES:
-        raise ReatError(f"{path} is an archive: unpack it, or compress with gzip, bzip2 or xz")
+        raise ReatError(f"{path} is an archive: unpack it, or use gzip, bzip2, xz or zstd")
     decompress = _DECOMPRESSORS.get(path.suffix.lower(), lambda file: file)
     with (
         path.open("rb") as raw,
@@ -68,7 +75,7 @@ def _explaining(path: Path, encoding: str | None) -> Iterator[None]:
         yield
     except UnicodeError:
         raise ReatError(_wrong_encoding(path, encoding)) from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, *_ZSTD_ERRORS) as error:
         if getattr(error, "errno", None):
             raise
         raise ReatError(f"{path} is truncated, or is not a {path.suffix} file") from None

@@ -1,7 +1,6 @@
 """Runs a search, or scores given replies, over any number of prompts."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,8 +19,6 @@ from onmt_reat.models.generator import Generator
 from onmt_reat.models.inputs import Padded
 
 BATCH_SIZE = 64
-
-Result = TypeVar("Result")
 
 
 @torch.no_grad()
@@ -50,7 +47,7 @@ def search(
     return in_batches(hypotheses, prompts, rows, settings, batch_size)
 
 
-def in_batches(
+def in_batches[Result](
     decode: Callable[[np.ndarray, int], list[Result]],
     prompts: Prompts,
     rows: np.ndarray,

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from gensim.corpora import Dictionary
-from gensim.models import TfidfModel
-from gensim.similarities import SparseMatrixSimilarity
+from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.splitting import responses_by_message
@@ -18,22 +17,19 @@ from onmt_reat.retrieval.recall import CHOICES
 class Resemblance:
     """A document is all the responses to one message."""
 
-    dictionary: Dictionary
-    tf_idf: TfidfModel
-    documents: SparseMatrixSimilarity
+    tf_idf: TfidfVectorizer
+    documents: csr_array
 
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> "Resemblance":
-        texts = [_terms(" ".join(found)) for found in responses_by_message(pairs).values()]
-        dictionary = Dictionary(texts)
-        tf_idf = TfidfModel(dictionary=dictionary)
-        vectors = [tf_idf[dictionary.doc2bow(text)] for text in texts]
-        return cls(dictionary, tf_idf, SparseMatrixSimilarity(vectors, len(dictionary)))
+        texts = [" ".join(found) for found in responses_by_message(pairs).values()]
+        tf_idf = TfidfVectorizer(analyzer=_terms, smooth_idf=False).fit(texts)
+        tf_idf.idf_ = tf_idf.idf_ - 1  # A word that is in every document tells nothing.
+        return cls(tf_idf, tf_idf.transform(texts))
 
     def __call__(self, message: int, replies: Sequence[str]) -> np.ndarray:
         """The chance that each reply is nearer to this message's document than to nine others."""
-        vectors = [self.tf_idf[self.dictionary.doc2bow(_terms(reply))] for reply in replies]
-        cosines = np.array([self.documents[vector] for vector in vectors])
+        cosines = (self.tf_idf.transform(replies) @ self.documents.T).toarray()
         beaten = (cosines < cosines[:, [message]]).sum(1) / max(1, cosines.shape[1] - 1)
         return beaten ** (CHOICES - 1)
 

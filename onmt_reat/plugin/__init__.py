@@ -24,4 +24,5 @@ for name, encoder, decoder in (
 # OpenNMT has no registry for trainers or translators, and its data path cannot carry candidates.
 when_imported("onmt.bin.train", partial(route, asks_to_train, "onmt_reat.plugin.train"))
 when_imported("onmt.bin.translate", partial(route, asks_to_translate, "onmt_reat.plugin.translate"))
+when_imported("onmt.bin.build_vocab", partial(route, lambda _: False, ""))
 when_imported("onmt.scorers", lambda _: import_module("onmt_reat.plugin.scorers"))

@@ -97,8 +97,7 @@ def _work(opt: Namespace, rank: int, local_index: int, threads: int) -> None:
         processes = Processes(rank, opt.world_size, device)
         _train(opt, processes)
         processes.sum([0])  # All wait for the leader's last checkpoint.
-    # PyTorch 2.2 can hang while it takes a gloo group down, and every file is closed by now.
-    os._exit(0)
+    distributed.destroy_process_group()
 
 
 def _end_with_parent() -> None:

@@ -4,12 +4,15 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from typing import NoReturn
 
 import yaml
 
-from onmt_reat.errors import reported_in_one_line
+from onmt_reat.engines import check_engines
+from onmt_reat.errors import ReatError, reported_in_one_line
 from onmt_reat.models.architecture import MODEL_TYPES
 
 Given = dict[str, list[str]]  # Each option's name, without dashes, and its values as typed.
@@ -21,13 +24,27 @@ def route(asks_for_reat: Callable[[Given], bool], handler: str, script: ModuleTy
 
     def main() -> None:
         given = given_options(sys.argv[1:])
-        if not asks_for_reat(given):
-            return stock_main()
-        warnings.filterwarnings("ignore", "Using length penalty with alpha==0")
         with reported_in_one_line():
-            return import_module(handler).main(script._get_parser(), sys.argv[1:], given)
+            if asks_for_reat(given):
+                check_engines()
+                warnings.filterwarnings("ignore", "Using length penalty with alpha==0")
+                return import_module(handler).main(script._get_parser(), sys.argv[1:], given)
+            if not find_spec("pyonmttok"):
+                _refuse_stock_run(script, given)
+        return stock_main()
 
     script.main = main  # type: ignore[attr-defined]
+
+
+def _refuse_stock_run(script: ModuleType, given: Given) -> NoReturn:
+    if given.keys() & {"h", "help"}:
+        script._get_parser().parse_args()
+    for path in map(Path, given.get("config", []) + given.get("model", [])):
+        path.stat()  # A mistyped name is the likelier cause.
+    raise ReatError(
+        "this command does not ask for REAT, and stock OpenNMT-py needs pyonmttok, which has no "
+        "build past Python 3.12: run it in an environment of its own"
+    )
 
 
 def asks_to_train(given: Given) -> bool:

@@ -1,17 +1,17 @@
 """What Algorithm 1 does at each step. A step is one batch of either model."""
 
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 
-class Phase(str, Enum):
+class Phase(StrEnum):
     LIKELIHOOD = "likelihood"
     DISCRIMINATOR = "discriminator"
     ADVERSARIAL = "adversarial"
 
 
-class Update(str, Enum):
+class Update(StrEnum):
     LIKELIHOOD = "likelihood"
     DISCRIMINATOR = "discriminator"
     POLICY = "policy"

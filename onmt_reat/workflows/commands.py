@@ -6,7 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 
 
-def command(program: str, *arguments: object) -> list[str]:
+def command(program: str | Path, *arguments: object) -> list[str]:
+    """`program` is a script of this environment, or the absolute path of another."""
     return [str(Path(sysconfig.get_path("scripts")) / program), *map(str, arguments)]
 
 

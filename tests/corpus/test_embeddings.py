@@ -18,3 +18,11 @@ def test_tokens_of_one_topic_lie_together_at_any_size():
         assert (found[4:54] @ found[4:54].T).mean() > 0.5 > (found[4:54] @ found[54:104].T).max()
     with pytest.raises(ReatError, match="--embedding-size 17"):
         resized(vectors, 17)
+
+
+def test_the_seed_decides_the_vectors():
+    texts = Sequences.of(np.random.default_rng(0).integers(4, 50, (200, 8)).tolist())
+    pairs = TokenisedPairs(texts, texts, np.arange(200))
+    first, again, other = (train_embeddings(pairs, 50, 8, seed)[4:] for seed in (1, 1, 2))
+    assert torch.equal(first, again)
+    assert not torch.allclose(first, other)

@@ -9,6 +9,7 @@ import zipfile
 
 import openpyxl
 import pytest
+from compression import zstd
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -69,6 +70,7 @@ SAME_PAIRS = {
     "packed.tsv.gz": gzip.compress(TSV.encode()),
     "packed.tsv.bz2": bz2.compress(TSV.encode()),
     "packed.TSV.xz": lzma.compress(TSV.encode()),
+    "packed.tsv.zst": zstd.compress(TSV.encode()),
     "bare.csv": as_csv(PAIRS),
     "headed.csv": as_csv(HEADED),
     "joined.csv": as_csv(HEADED[:2]) + "\ufeff" + as_csv([HEADED[0], *PAIRS[1:]]),

@@ -2,29 +2,29 @@
 
 import re
 import sysconfig
+from pathlib import Path
 
 import pytest
 import torch
 
+import onmt_reat
+from onmt_reat.workflows.bench import peer
+
 import toy
 
-# -S skips the .pth files. The two packages that the everyday environment leaves out are stubbed.
-WITHOUT_PLUGIN = (
-    f"import sys, types; sys.path.append({sysconfig.get_path('purelib')!r}); "
-    "sys.modules.update({n: types.ModuleType(n) for n in ('spacy', 'fasttext')}); "
-)
+CHECKOUT = str(Path(onmt_reat.__file__).parents[1])
 
 
 def with_and_without_plugin(folder, code, *arguments):
+    """In the benchmark's peer, whose Python is old enough for pyonmttok."""
+    hook = f"sys.path.append({CHECKOUT!r}); import onmt_reat.hook; onmt_reat.hook.install(); "
     processes = []
-    for name, flags, prelude, loaded in (
-        ("with", [], "", True),
-        ("without", ["-S"], WITHOUT_PLUGIN, False),
-    ):
+    for name, prelude, loaded in (("with", hook, True), ("without", "", False)):
         (folder / name).mkdir()
-        check = f"import sys, onmt; assert ('onmt_reat.plugin' in sys.modules) is {loaded}; "
-        script = prelude + check + code
-        processes.append(toy.start("python", *flags, "-c", script, *arguments, cwd=folder / name))
+        check = f"import onmt; assert ('onmt_reat.plugin' in sys.modules) is {loaded}; "
+        script = f"import sys; {prelude}{check}{code}"
+        python, options = peer.scripts() / "python", {"cwd": folder / name}
+        processes.append(toy.start(python, "-I", "-c", script, *arguments, **options))
     return [(*process.communicate(timeout=400), process.returncode) for process in processes]
 
 
@@ -72,15 +72,39 @@ def test_other_programs_load_only_the_hook():
     assert loaded == ["onmt_reat", "onmt_reat.hook"]
 
 
+def test_the_plugin_loads_with_no_warning():
+    result = toy.run("python", "-W", "default::SyntaxWarning", "-c", "import onmt.bin.train")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("script", ["train", "translate", "build_vocab"])
+def test_a_stock_config_without_pyonmttok_gets_one_line(script, tmp_path):
+    (tmp_path / "stock.yaml").write_text("save_model: model\n")
+    result = toy.run(f"onmt_{script}", "-config", "stock.yaml", cwd=tmp_path)
+    assert result.returncode == 1
+    assert re.fullmatch("error: .* needs pyonmttok.*\n", result.stderr)
+    with pytest.raises(SystemExit, match="typo.yaml: No such file"):
+        toy.onmt(script, "-config", tmp_path / "typo.yaml")
+
+
+def test_reat_prints_a_forgotten_second_command(monkeypatch):
+    monkeypatch.setattr("onmt_reat.engines.find_spec", lambda name: name != "pyserini")
+    with pytest.raises(SystemExit) as stop:
+        toy.reat("recipes")
+    command = str(stop.value).rpartition(": ")[2]
+    assert command in (Path(CHECKOUT) / "README.md").read_text().splitlines()
+    assert all(
+        f'"{pin}"' in Path(CHECKOUT, "pyproject.toml").read_text() for pin in command.split()[3:]
+    )
+
+
 @pytest.mark.parametrize(
-    "imports", ["onmt_reat.plugin", "onmt.bin.train, onmt_reat.plugin", "onmt_reat.models.decoder"]
+    "imports", ["onmt_reat.plugin", "onmt_reat, onmt.bin.train, onmt_reat.plugin"]
 )
 def test_a_plain_import_does_the_hooks_job(imports):
-    import onmt_reat
-
-    script = (
-        f"{WITHOUT_PLUGIN} sys.path.append({onmt_reat.__path__[0]!r} + '/..'); import {imports}; "
-        "import onmt.bin.train as script, onmt; "
+    script = (  # -S skips the .pth files.
+        f"import sys; sys.path += [{CHECKOUT!r}, {sysconfig.get_path('purelib')!r}]; "
+        f"import {imports}; import onmt.bin.train as script, onmt; "
         "print(script.main.__module__, onmt.decoders.str2dec['reat'].__name__)"
     )
     assert toy.run("python", "-S", "-c", script).stdout == "onmt_reat.plugin.routing Decoder\n"

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from onmt_reat.errors import ReatError
 from onmt_reat.workflows.commands import command
@@ -40,8 +41,8 @@ class Finished:
     peak_mb: float
 
 
-def run(program: str, *arguments: object, environment: Mapping[str, str] = {}) -> Finished:
-    """Run one of this environment's commands, as a user would."""
+def run(program: str | Path, *arguments: object, environment: Mapping[str, str] = {}) -> Finished:
+    """Run a command, as a user would."""
     started = time.perf_counter()
     with subprocess.Popen(
         command(program, *arguments),

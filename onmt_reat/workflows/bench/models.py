@@ -108,7 +108,7 @@ class ModelBench:
                 # On a CPU, loader processes would only take cores from the model.
                 "num_workers": 2 if self.gpu else 0,
             }
-            trained[setting] = run("onmt_train", *flags(self._shared | own))
+            trained[setting] = run(peer.scripts() / "onmt_train", *flags(self._shared | own))
         return trained
 
     @property
@@ -200,7 +200,8 @@ class ModelBench:
                 "models": [{"id": 0, "load": True, **model}],
             }
             write_lines(self.scratch / "server.json", [json.dumps(config)])
-            stock = ["onmt_server", "--ip", "127.0.0.1", "-m", self.scratch / "server.json"]
+            stock = [peer.scripts() / "onmt_server", "--ip", "127.0.0.1"]
+            stock += ["-m", self.scratch / "server.json"]
             with running(stock, peer.ENVIRONMENT) as server:
                 peers.append(
                     load_test(str(setting), server, [peer.as_line(ids, limit) for ids in tokenised])
@@ -240,16 +241,16 @@ class ModelBench:
     def _peer_model(self, setting: _Peer) -> Path:
         return self.scratch / f"{setting}_step_{self._shared['train_steps']}.pt"
 
-    def _translate(self, options: Mapping[str, object], environment: Mapping[str, str]) -> Finished:
+    def _translate(self, program: str | Path, options: Mapping[str, object]) -> Finished:
         fixed = self._search
         fixed |= {"output": self.scratch / "replies.txt", "gpu": 0 if self.gpu else -1}
         arguments = flags({**fixed, **options})
-        return run("onmt_translate", "-report_time", *arguments, environment=environment)
+        return run(program, "-report_time", *arguments, environment=peer.ENVIRONMENT)
 
     def _translate_ours(self, count: int, options: Mapping[str, object]) -> Finished:
         write_lines(self.scratch / "messages.txt", self.folder.messages("test")[:count])
         source = {"model": self._our_model, "src": self.scratch / "messages.txt"}
-        return self._translate({**source, **options}, {})
+        return self._translate("onmt_translate", {**source, **options})
 
     def _translate_peer(self, setting: _Peer, count: int, batch_size: int) -> Finished:
         messages = list(self.folder.tokenised("test").messages)[:count]
@@ -260,7 +261,7 @@ class ModelBench:
             "batch_size": batch_size,
             "precision": setting.precision,
         }
-        return self._translate(options, peer.ENVIRONMENT)
+        return self._translate(peer.scripts() / "onmt_translate", options)
 
     def _rate(self, system: str, done: Finished) -> Figure:
         """Both commands time themselves, from when the model is loaded to the last reply."""

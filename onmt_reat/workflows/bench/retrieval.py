@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -21,10 +20,8 @@ from onmt_reat.workflows.bench.measure import Figure, Row
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
-
-def _timed(work: Callable[[list[str]], Result], texts: list[str]) -> tuple[float, Result]:
+def _timed[Result](work: Callable[[list[str]], Result], texts: list[str]) -> tuple[float, Result]:
     """Texts a second, after a warm-up for the JVM's and Numba's compilers."""
     work(texts[:3000])
     started = time.perf_counter()
