@@ -4,16 +4,16 @@ from onmt_reat.hook import ease_opennmts_import
 
 TYPE_CHECKING = False  # Importing `typing` would slow the start of every Python program.
 if TYPE_CHECKING:
-    from onmt_reat.decoding.responder import Responder
-    from onmt_reat.decoding.settings import SearchSettings
     from onmt_reat.errors import ReatError
+    from onmt_reat.responding.responder import Responder
+    from onmt_reat.search.settings import SearchSettings
 
 __all__ = ["ReatError", "Responder", "SearchSettings"]
 __version__ = "0.1.0"
 _HOMES = {
     "ReatError": "errors",
-    "Responder": "decoding.responder",
-    "SearchSettings": "decoding.settings",
+    "Responder": "responding.responder",
+    "SearchSettings": "search.settings",
 }
 
 

@@ -8,7 +8,7 @@ import time
 
 import torch
 
-from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.models.checkpoint import Checkpoint
 
 import toy
 

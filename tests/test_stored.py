@@ -9,7 +9,7 @@ import pytest
 
 from onmt_reat import Responder, SearchSettings
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.workflows.prepare_settings import PrepareSettings
 
 import toy

@@ -17,9 +17,9 @@ import torch
 
 from onmt_reat.cli.main import main as reat_main
 from onmt_reat.corpus.sequences import EOS, Sequences
-from onmt_reat.decoding.prompts import Prompts
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.generator import Generator
+from onmt_reat.search.prompts import Prompts
 
 BIN = Path(sys.executable).parent
 RECIPES = Path(str(files("onmt_reat.recipes")))

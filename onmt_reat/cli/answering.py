@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE
 
 if TYPE_CHECKING:
-    from onmt_reat.decoding.responder import Responder
-    from onmt_reat.decoding.settings import SearchSettings
+    from onmt_reat.responding.responder import Responder
+    from onmt_reat.search.settings import SearchSettings
 
 _SEARCH_OPTIONS = {
     "beam_size": POSITIVE_COUNT,
@@ -41,9 +41,9 @@ def add_answering(parser: ArgumentParser) -> None:
 
 
 def load(arguments: Namespace) -> "tuple[Responder, SearchSettings]":
-    from onmt_reat.decoding.responder import Responder
-    from onmt_reat.decoding.settings import SearchSettings
     from onmt_reat.hardware import reuse_freed_memory
+    from onmt_reat.responding.responder import Responder
+    from onmt_reat.search.settings import SearchSettings
 
     given = {name: getattr(arguments, name) for name in (*_SEARCH_OPTIONS, "length_penalty")}
     settings = SearchSettings(**{name: value for name, value in given.items() if value is not None})

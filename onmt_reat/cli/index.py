@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from onmt_reat.corpus.files import read_lines
-    from onmt_reat.decoding.checkpoint import Checkpoint
+    from onmt_reat.models.checkpoint import Checkpoint
     from onmt_reat.workflows.indexing import add_pairs, remove_replies
 
     folder = Checkpoint(arguments.model).open_data(arguments.data)

@@ -51,9 +51,7 @@ class PreparedFolder:
                 f"{path} is not a prepared folder: make one with `reat prepare`, "
                 "or name one with -reat_data"
             )
-        stored = MANIFEST.loads(manifest.read_bytes(), manifest)
-        stored["settings"].setdefault("context", 0)  # Format 1 had none.
-        return cls(path, stored)
+        return cls(path, MANIFEST.loads(manifest.read_bytes(), manifest))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -69,6 +67,17 @@ class PreparedFolder:
         """What a model must share with this folder: the training pairs and the tokenizer."""
         names = ("train.src", "train.tgt", self._tokenizer_class.file_name)
         return digest_value([self.manifest["files"][name] for name in names])
+
+    @property
+    def fingerprint(self) -> dict[str, Any]:
+        """What a checkpoint stores, to know this folder by."""
+        return {"identity": self.identity}
+
+    def mismatch(self, fingerprint: dict[str, Any]) -> str | None:
+        """Why a model that stored `fingerprint` does not belong to this folder, if it does not."""
+        if fingerprint["identity"] != self.identity:
+            return "the training pairs or the tokenizer differ"
+        return None
 
     @property
     def file_names(self) -> set[str]:

@@ -14,13 +14,13 @@ from pathlib import Path
 from onmt.utils.parse import ArgumentParser
 
 from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SEED, SHARE, bounded, switch
-from onmt_reat.decoding.pooling import PoolSettings
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import PRECISIONS
 from onmt_reat.models.architecture import MODEL_TYPES
 from onmt_reat.plugin.launch import launch
 from onmt_reat.plugin.options import Options
 from onmt_reat.plugin.routing import Given, read_config
+from onmt_reat.scoring.pooling import PoolSettings
 from onmt_reat.training.run import DECISIVE_OPTIONS
 from onmt_reat.training.settings import ReatSettings
 

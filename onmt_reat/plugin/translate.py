@@ -18,14 +18,14 @@ from onmt.utils.parse import ArgumentParser
 from onmt_reat.bounds import POSITIVE_COUNT, SHARE, encoding
 from onmt_reat.corpus.files import align, read_lines
 from onmt_reat.corpus.history import turns_in_line
-from onmt_reat.decoding.responder import Responder
-from onmt_reat.decoding.results import Answer
-from onmt_reat.decoding.search import BATCH_SIZE
-from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import PRECISIONS, reuse_freed_memory
 from onmt_reat.plugin.options import Options, start_logging
 from onmt_reat.plugin.routing import Given, meant_model
+from onmt_reat.responding.responder import Responder
+from onmt_reat.responding.results import Answer
+from onmt_reat.search.decoding import BATCH_SIZE
+from onmt_reat.search.settings import SearchSettings
 from onmt_reat.storage.atomic import write_lines
 
 log = logging.getLogger(__name__)

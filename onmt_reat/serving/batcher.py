@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from onmt_reat.corpus.history import Message
-from onmt_reat.decoding.responder import Responder
-from onmt_reat.decoding.results import Answer
-from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.errors import ReatError
+from onmt_reat.responding.responder import Responder
+from onmt_reat.responding.results import Answer
+from onmt_reat.search.settings import SearchSettings
 
 log = logging.getLogger(__name__)
 

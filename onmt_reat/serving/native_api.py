@@ -7,7 +7,7 @@ from fastapi import APIRouter, Body, Request
 from pydantic import AfterValidator, BaseModel, Field, PositiveInt
 
 from onmt_reat.corpus.history import turns_in_line
-from onmt_reat.decoding.results import Answer
+from onmt_reat.responding.results import Answer
 from onmt_reat.serving.service import MOST_MESSAGES, Service
 
 

@@ -11,7 +11,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, Field, PositiveInt
 
-from onmt_reat.decoding.results import Answer, Reply
+from onmt_reat.responding.results import Answer, Reply
 from onmt_reat.serving.service import Service
 
 

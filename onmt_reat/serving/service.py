@@ -8,8 +8,8 @@ from itertools import chain
 from fastapi import HTTPException, Request
 
 from onmt_reat.corpus.history import Message, recent_turns
-from onmt_reat.decoding.results import Answer
-from onmt_reat.decoding.settings import SearchSettings
+from onmt_reat.responding.results import Answer
+from onmt_reat.search.settings import SearchSettings
 from onmt_reat.serving.batcher import AnswerFailed, Batcher, QueueFull
 
 MOST_MESSAGES = 64

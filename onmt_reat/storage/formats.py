@@ -1,24 +1,30 @@
 """The name and version that every stored format carries in its JSON header."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from onmt_reat.errors import ReatError
+from onmt_reat.storage import migrations
+from onmt_reat.storage.migrations import Header
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
-    version: int
+    migrations: tuple[Callable[[Header], None], ...] = ()  # From version 1 on.
 
-    def dumps(self, header: dict[str, Any]) -> str:
+    @property
+    def version(self) -> int:
+        return 1 + len(self.migrations)
+
+    def dumps(self, header: Header) -> str:
         stamped = {"format": self.name, "version": self.version, **header}
         return json.dumps(stamped, ensure_ascii=False, indent=1)
 
-    def loads(self, text: str | bytes, path: Path) -> dict[str, Any]:
-        """The header without its stamp. `path` is for error messages."""
+    def loads(self, text: str | bytes, path: Path) -> Header:
+        """The header in the current version, without its stamp. `path` is for error messages."""
         try:
             header = json.loads(text)
             name, version = header.pop("format"), int(header.pop("version"))
@@ -31,14 +37,17 @@ class Format:
                 f"{path} has {self.name} format {version}, and this release reads up to "
                 f"{self.version}: upgrade onmt-reat"
             )
+        for migrate in self.migrations[version - 1 :]:
+            migrate(header)
         return header
 
 
-MANIFEST = Format("manifest", 2)  # 2 added `context` to the settings.
-TOKENS = Format("token file", 1)
-EMBEDDINGS = Format("embedding file", 1)
-RANKER = Format("ranker", 1)
-CHECKPOINT = Format("checkpoint", 3)  # 2 added `copies`, and 3 common words and `extra_echo`.
-JUDGE = Format("judge", 1)
-RATING_KEY = Format("rating key", 1)
-STUDY = Format("study", 1)
+MANIFEST = Format("manifest", (migrations.manifest_1_to_2,))
+TOKENS = Format("token file")
+EMBEDDINGS = Format("embedding file")
+RANKER = Format("ranker")
+JUDGE = Format("judge")
+RATING_KEY = Format("rating key")
+
+CHECKPOINT = Format("checkpoint", (migrations.checkpoint_1_to_2, migrations.checkpoint_2_to_3))
+STUDY = Format("study")

@@ -7,10 +7,10 @@ import numpy as np
 from onmt_reat.corpus.folder import PROTOTYPES_FILE, PreparedFolder
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.corpus.tokenised import TokenisedPairs
-from onmt_reat.decoding.prompts import Prompts
 from onmt_reat.errors import ReatError
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile, read_candidates
+from onmt_reat.search.prompts import Prompts
 
 
 @dataclass(frozen=True)

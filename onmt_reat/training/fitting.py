@@ -10,12 +10,12 @@ from scipy.optimize import minimize, nnls
 from scipy.special import log_expit
 
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.decoding.checkpoint import Checkpoint
-from onmt_reat.decoding.choosing import Choosing
-from onmt_reat.decoding.pooling import FEATURES, Pool, Pooler, PoolSettings
-from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.evaluation.resemblance import Resemblance
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.retrieval.reranking import load_ranker
+from onmt_reat.scoring.choosing import Choosing
+from onmt_reat.scoring.pooling import FEATURES, Pool, Pooler, PoolSettings
+from onmt_reat.search.settings import SearchSettings
 from onmt_reat.storage.formats import CHECKPOINT
 from onmt_reat.storage.tensors import save_tensors
 from onmt_reat.training.examples import Examples

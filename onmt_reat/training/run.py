@@ -13,12 +13,12 @@ from onmt.utils.optimizers import make_learning_rate_decay_fn
 from onmt_reat.bounds import settings_from
 from onmt_reat.corpus.embeddings import resized
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
-from onmt_reat.decoding.checkpoint import Checkpoint
-from onmt_reat.decoding.pooling import PoolSettings
 from onmt_reat.hardware import choose_precision
 from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.generator import Generator
+from onmt_reat.scoring.pooling import PoolSettings
 from onmt_reat.storage.digests import digest_path
 from onmt_reat.storage.locks import exclusive
 from onmt_reat.training.examples import Examples

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.storage.formats import CHECKPOINT
 from onmt_reat.storage.tensors import prefixed, save_tensors
 from onmt_reat.training.schedule import Phase, Schedule
@@ -77,7 +77,7 @@ class Saver:
         data_path = os.path.relpath(self.folder.path.resolve(), self.prefix.parent.resolve())
         return {
             "architecture": asdict(state.generator.architecture),
-            "data": {"identity": self.folder.identity, "path": Path(data_path).as_posix()},
+            "data": self.folder.fingerprint | {"path": Path(data_path).as_posix()},
             "options": self.options,
             "schedule": asdict(self.schedule),
             "phase": phase.value,

@@ -4,8 +4,8 @@ import logging
 import re
 from pathlib import Path
 
-from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.errors import ReatError
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.training.saver import Saver
 from onmt_reat.training.schedule import Schedule
 from onmt_reat.training.state import State
@@ -40,7 +40,7 @@ def restore(state: State, saver: Saver, train_from: Path | None) -> None:
 
 
 def _changes(checkpoint: Checkpoint, saver: Saver) -> dict[str, str]:
-    if checkpoint.header["data"]["identity"] != saver.folder.identity:
+    if saver.folder.mismatch(checkpoint.header["data"]):
         return {"data": "it was trained on other data"}
     stored = _BEFORE_FORMAT_2 | checkpoint.header["options"]
     return {

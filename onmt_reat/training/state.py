@@ -6,8 +6,8 @@ from typing import Any
 from onmt.utils.optimizers import Optimizer
 from torch import Tensor, nn
 
-from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.hardware import fastest_adam
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.generator import Generator
 from onmt_reat.storage.tensors import prefixed

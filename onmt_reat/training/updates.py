@@ -10,15 +10,15 @@ from torch import Tensor, nn
 
 from onmt_reat.corpus.batching import BatchOrder, similar_batches
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.decoding.flaws import flawed_replies
-from onmt_reat.decoding.judged import as_judged, pad_replies, ranker_scores
-from onmt_reat.decoding.sampling import sample
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.encoder import Memory
 from onmt_reat.models.generator import Generator
 from onmt_reat.models.inputs import Context, Padded
 from onmt_reat.models.ranker import Ranker
 from onmt_reat.retrieval.reranking import load_ranker
+from onmt_reat.scoring.flaws import flawed_replies
+from onmt_reat.scoring.judged import as_judged, pad_replies, ranker_scores
+from onmt_reat.search.sampling import sample
 from onmt_reat.training.examples import Examples
 from onmt_reat.training.objectives import discriminator_loss, policy_loss
 from onmt_reat.training.processes import Processes

@@ -7,11 +7,11 @@ import numpy as np
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.splitting import responses_by_message
-from onmt_reat.decoding.search import score_replies, search
-from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.evaluation.metrics import Replies, whole
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.generator import Generator
+from onmt_reat.search.decoding import score_replies, search
+from onmt_reat.search.settings import SearchSettings
 from onmt_reat.training.examples import Examples
 from onmt_reat.training.settings import ReatSettings
 from onmt_reat.training.updates import without_dropout

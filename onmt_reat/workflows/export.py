@@ -6,8 +6,8 @@ from pathlib import Path
 
 from onmt_reat import __version__
 from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
-from onmt_reat.decoding.checkpoint import EXPORTED_WEIGHTS, Checkpoint
 from onmt_reat.errors import ReatError
+from onmt_reat.models.checkpoint import EXPORTED_WEIGHTS, Checkpoint
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.formats import CHECKPOINT
 from onmt_reat.storage.tensors import save_tensors
@@ -32,7 +32,7 @@ def export(model: Path, out: Path, data: Path | None) -> None:
             for name in ("generator", "discriminator")
             for key, value in checkpoint.tensors(f"{name}.").items()
         }
-        own_data = {"identity": folder.identity, "path": "."}
+        own_data = folder.fingerprint | {"path": "."}
         header = checkpoint.header | {"resumable": False, "data": own_data}
         save_tensors(staging / EXPORTED_WEIGHTS, CHECKPOINT, weights, header)
         write_lines(staging / "README.md", _model_card(checkpoint, folder))

@@ -7,10 +7,10 @@ import torch
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.sequences import BOS
-from onmt_reat.decoding.prompts import Prompts
 from onmt_reat.hardware import CPU
 from onmt_reat.models.decoder import Unrolling
 from onmt_reat.retrieval.candidates import Candidate
+from onmt_reat.search.prompts import Prompts
 
 import toy
 

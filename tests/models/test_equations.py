@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from onmt_reat.decoding.judged import pad_replies
 from onmt_reat.hardware import CPU, cpu_has
 from onmt_reat.models import decoder, dense, recurrent
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.dropout import Dropout
+from onmt_reat.scoring.judged import pad_replies
 
 import equations
 import toy

@@ -6,8 +6,8 @@ import torch
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.sequences import EOS
-from onmt_reat.decoding.judged import as_judged, pad_replies
 from onmt_reat.hardware import CPU
+from onmt_reat.scoring.judged import as_judged, pad_replies
 from onmt_reat.training.objectives import discriminator_loss, policy_loss
 
 import toy

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.training.processes import Processes
 
 import toy

@@ -9,9 +9,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.sequences import EOS
-from onmt_reat.decoding.checkpoint import Checkpoint
-from onmt_reat.decoding.hypothesis import Hypothesis
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.retrieval.candidates import Candidate, write_candidates
+from onmt_reat.search.hypothesis import Hypothesis
 from onmt_reat.training import updates, validation
 from onmt_reat.training.settings import ReatSettings
 from onmt_reat.training.trainer import ReatTrainer

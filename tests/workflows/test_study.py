@@ -8,8 +8,8 @@ import pytest
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.evaluation.coverage import quality_by_coverage
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.retrieval.prototypes import find_prototypes
 from onmt_reat.training.updates import Updates

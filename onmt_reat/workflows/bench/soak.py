@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.workflows.bench.measure import run
 from onmt_reat.workflows.bench.serving import CLIENTS, Server, running

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.errors import ReatError
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.training.examples import Examples
 from onmt_reat.training.processes import Processes
 from onmt_reat.training.schedule import Update

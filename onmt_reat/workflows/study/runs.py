@@ -14,15 +14,15 @@ import numpy as np
 
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.corpus.history import SEPARATOR
-from onmt_reat.decoding.checkpoint import Checkpoint
-from onmt_reat.decoding.flaws import FLAWS_VERSION
-from onmt_reat.decoding.pooling import PoolSettings
-from onmt_reat.decoding.responder import Responder
-from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.errors import ReatError
 from onmt_reat.evaluation.coverage import quality_by_coverage
 from onmt_reat.evaluation.judge import RelevanceTest
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.plugin.routing import read_config
+from onmt_reat.responding.responder import Responder
+from onmt_reat.scoring.flaws import FLAWS_VERSION
+from onmt_reat.scoring.pooling import PoolSettings
+from onmt_reat.search.settings import SearchSettings
 from onmt_reat.storage.atomic import stored_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.training.settings import ReatSettings

@@ -10,9 +10,9 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.decoding.checkpoint import Checkpoint
 from onmt_reat.errors import ReatError
 from onmt_reat.evaluation.scoring import Testbed
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.storage.formats import STUDY

@@ -4,7 +4,7 @@ import pytest
 from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.sequences import BOS, EOS
 from onmt_reat.corpus.tokenizers import SubwordTokenizer, WordTokenizer
-from onmt_reat.decoding.flaws import flawed_replies, half_copies, is_flawed
+from onmt_reat.scoring.flaws import flawed_replies, half_copies, is_flawed
 
 TEXTS = ["I jog, and I'm a jay.", "We sip juice.", "低头思故乡", "故事"]
 

@@ -10,19 +10,19 @@ from onmt_reat.bounds import COUNT, POSITIVE_COUNT, bounded, option, switch
 from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.sequences import EOS, UNK
 from onmt_reat.corpus.tokenizers import Tokenizer
-from onmt_reat.decoding.beam import beam_search
-from onmt_reat.decoding.constraints import Constraints
-from onmt_reat.decoding.flaws import flawed_replies
-from onmt_reat.decoding.hypothesis import Hypothesis
-from onmt_reat.decoding.judged import as_judged, pad_replies, ranker_scores
-from onmt_reat.decoding.prompts import Prompts
-from onmt_reat.decoding.sampling import sample
-from onmt_reat.decoding.search import BATCH_SIZE, in_batches
-from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.encoder import Memory
 from onmt_reat.models.generator import Generator
 from onmt_reat.models.ranker import Ranker
+from onmt_reat.scoring.flaws import flawed_replies
+from onmt_reat.scoring.judged import as_judged, pad_replies, ranker_scores
+from onmt_reat.search.beam import beam_search
+from onmt_reat.search.constraints import Constraints
+from onmt_reat.search.decoding import BATCH_SIZE, in_batches
+from onmt_reat.search.hypothesis import Hypothesis
+from onmt_reat.search.prompts import Prompts
+from onmt_reat.search.sampling import sample
+from onmt_reat.search.settings import SearchSettings
 
 FEATURES = ("ranker", "discriminator", "likelihood")
 

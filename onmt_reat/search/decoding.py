@@ -8,15 +8,15 @@ import torch
 from onmt_reat.corpus.batching import similar_batches
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.corpus.tokenizers import Tokenizer
-from onmt_reat.decoding.beam import beam_search
-from onmt_reat.decoding.constraints import Constraints
-from onmt_reat.decoding.hypothesis import Hypothesis
-from onmt_reat.decoding.prompts import Prompts
-from onmt_reat.decoding.sampling import sample
-from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.models.encoder import Memory
 from onmt_reat.models.generator import Generator
 from onmt_reat.models.inputs import Padded
+from onmt_reat.search.beam import beam_search
+from onmt_reat.search.constraints import Constraints
+from onmt_reat.search.hypothesis import Hypothesis
+from onmt_reat.search.prompts import Prompts
+from onmt_reat.search.sampling import sample
+from onmt_reat.search.settings import SearchSettings
 
 BATCH_SIZE = 64
 

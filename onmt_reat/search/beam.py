@@ -7,12 +7,12 @@ from onmt.translate import BeamSearch, GNMTGlobalScorer
 from torch import Tensor
 
 from onmt_reat.corpus.sequences import BOS, EOS, PAD, UNK
-from onmt_reat.decoding.constraints import Constraints
-from onmt_reat.decoding.hypothesis import Hypothesis
-from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.models.decoder import Unrolling
 from onmt_reat.models.encoder import Memory
 from onmt_reat.models.generator import Generator
+from onmt_reat.search.constraints import Constraints
+from onmt_reat.search.hypothesis import Hypothesis
+from onmt_reat.search.settings import SearchSettings
 
 _GROUP = 128
 

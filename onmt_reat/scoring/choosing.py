@@ -9,8 +9,8 @@ import torch
 from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.text import words
 from onmt_reat.corpus.tokenizers import Tokenizer
-from onmt_reat.decoding.hypothesis import Hypothesis
-from onmt_reat.decoding.pooling import FEATURES, Pool, PoolSettings
+from onmt_reat.scoring.pooling import FEATURES, Pool, PoolSettings
+from onmt_reat.search.hypothesis import Hypothesis
 
 MOST_SHARED_WORDS = 0.6  # Of the shorter of two suggestions.
 

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from onmt_reat.corpus.sequences import EOS, UNK
 from onmt_reat.corpus.tokenizers import Tokenizer
-from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.errors import ReatError
+from onmt_reat.search.settings import SearchSettings
 
 BANNED = -65504.0  # OpenNMT's value, which is finite so that a beam can always be filled.
 

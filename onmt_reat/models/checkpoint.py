@@ -55,8 +55,8 @@ class Checkpoint(TensorFile):
         return folder
 
     def check_data(self, folder: PreparedFolder) -> None:
-        if folder.identity != self.header["data"]["identity"]:
+        if cause := folder.mismatch(self.header["data"]):
             raise ReatError(
-                f"{self.path} was not trained on {folder.path}: the training pairs or the "
-                "tokenizer differ. Name its own prepared folder with -reat_data"
+                f"{self.path} was not trained on {folder.path}: {cause}. "
+                "Name its own prepared folder with -reat_data"
             )

@@ -10,15 +10,15 @@ from onmt_reat import ReatError, Responder, SearchSettings
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.sequences import EOS
-from onmt_reat.decoding.checkpoint import Checkpoint
-from onmt_reat.decoding.choosing import Choosing
-from onmt_reat.decoding.flaws import is_flawed
-from onmt_reat.decoding.hypothesis import Hypothesis
-from onmt_reat.decoding.pooling import FEATURES, Pool, Pooler, PoolSettings
-from onmt_reat.decoding.prompts import Prompts
 from onmt_reat.evaluation.resemblance import Resemblance
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.retrieval.reranking import score_pairs
+from onmt_reat.scoring.choosing import Choosing
+from onmt_reat.scoring.flaws import is_flawed
+from onmt_reat.scoring.pooling import FEATURES, Pool, Pooler, PoolSettings
+from onmt_reat.search.hypothesis import Hypothesis
+from onmt_reat.search.prompts import Prompts
 from onmt_reat.training.fitting import fit
 
 import toy

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from onmt_reat.decoding.constraints import BANNED
 from onmt_reat.retrieval.candidates import Candidate
+from onmt_reat.search.constraints import BANNED
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from torch import Tensor
 
 from onmt_reat.corpus.sequences import BOS, EOS
 from onmt_reat.corpus.tokenizers import Tokenizer
-from onmt_reat.decoding.judged import as_judged, pad_replies
-from onmt_reat.decoding.results import AttentionMap, Reply, SourceAttention
 from onmt_reat.models.decoder import Unrolling
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.generator import Generator
 from onmt_reat.models.inputs import Context, Padded
+from onmt_reat.responding.results import AttentionMap, Reply, SourceAttention
+from onmt_reat.scoring.judged import as_judged, pad_replies
 
 
 @torch.no_grad()

@@ -12,23 +12,23 @@ from onmt_reat.corpus.batching import similar_batches
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.history import Message, last_turn
 from onmt_reat.corpus.sequences import EOS
-from onmt_reat.decoding.checkpoint import Checkpoint
-from onmt_reat.decoding.choosing import Choosing
-from onmt_reat.decoding.explaining import explain
-from onmt_reat.decoding.hypothesis import Hypothesis
-from onmt_reat.decoding.pooling import Pooler
-from onmt_reat.decoding.prompts import Prompts
-from onmt_reat.decoding.results import Answer, Reply
-from onmt_reat.decoding.search import BATCH_SIZE, score_replies, search
-from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import choose_device, choose_inference_precision
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.discriminator import Discriminator
 from onmt_reat.models.generator import Generator
 from onmt_reat.models.ranker import Ranker
+from onmt_reat.responding.explaining import explain
+from onmt_reat.responding.results import Answer, Reply
 from onmt_reat.retrieval.candidates import CandidateFile
 from onmt_reat.retrieval.live import LiveRetriever
 from onmt_reat.retrieval.reranking import load_ranker
+from onmt_reat.scoring.choosing import Choosing
+from onmt_reat.scoring.pooling import Pooler
+from onmt_reat.search.decoding import BATCH_SIZE, score_replies, search
+from onmt_reat.search.hypothesis import Hypothesis
+from onmt_reat.search.prompts import Prompts
+from onmt_reat.search.settings import SearchSettings
 
 MOST_SCORED_TOKENS = 2_000
 

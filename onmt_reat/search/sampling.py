@@ -7,11 +7,11 @@ from onmt.translate.greedy_search import sample_topk, sample_topp
 from torch import Tensor
 
 from onmt_reat.corpus.sequences import BOS, EOS
-from onmt_reat.decoding.constraints import Constraints
-from onmt_reat.decoding.hypothesis import Hypothesis
 from onmt_reat.models.decoder import Unrolling
 from onmt_reat.models.encoder import Memory
 from onmt_reat.models.generator import Generator
+from onmt_reat.search.constraints import Constraints
+from onmt_reat.search.hypothesis import Hypothesis
 
 _GROUP = 128
 _SHARE_WORTH_DROPPING = 0.15  # Dropping finished messages copies the encodings of the rest.

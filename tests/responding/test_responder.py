@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from onmt_reat import ReatError, Responder, SearchSettings
-from onmt_reat.decoding.checkpoint import Checkpoint
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.workflows import indexing
 
 import toy

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from onmt.translate.penalties import PenaltyBuilder
 
-from onmt_reat.decoding.hypothesis import Hypothesis
 from onmt_reat.errors import ReatError
+from onmt_reat.search.hypothesis import Hypothesis
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from onmt.translate import BeamSearch, GNMTGlobalScorer
 
 from onmt_reat.corpus.sequences import BOS, EOS, PAD, UNK, Sequences
-from onmt_reat.decoding.beam import top_k
-from onmt_reat.decoding.sampling import inverse_cdf, sample
-from onmt_reat.decoding.search import score_replies, search
-from onmt_reat.decoding.settings import SearchSettings
 from onmt_reat.hardware import CPU
 from onmt_reat.models.inputs import Padded
+from onmt_reat.search.beam import top_k
+from onmt_reat.search.decoding import score_replies, search
+from onmt_reat.search.sampling import inverse_cdf, sample
+from onmt_reat.search.settings import SearchSettings
 
 import toy
 
@@ -158,7 +158,7 @@ def test_samples_follow_the_models_distribution(setup, temperature, k, p):
 
 
 def test_training_samples_are_scored_as_the_policy_gradient_scores_them(setup):
-    from onmt_reat.decoding.judged import pad_replies
+    from onmt_reat.scoring.judged import pad_replies
 
     memory = setup.generator.encoder(setup.prompts.context(ROWS, CPU))
     drawn = sample(setup.generator, memory, torch.rand(len(ROWS), 3, 9), 0.6)

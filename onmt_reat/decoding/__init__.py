@@ -1,1 +1,0 @@
-"""Beam search, sampling, and the Responder that every interface calls."""

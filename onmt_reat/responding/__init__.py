@@ -1,0 +1,1 @@
+"""Messages in, replies out: the responder behind every interface."""

@@ -1,0 +1,1 @@
+"""Scorers of replies, and the choice among a pool of them."""
