@@ -36,7 +36,7 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __getitem__(self, row: int) -> list[int]:
+    def __getitem__(self, row: int | np.integer) -> list[int]:
         return self.ids[self.starts[row] : self.starts[row] + self.lengths[row]].tolist()
 
     def __iter__(self) -> Iterator[list[int]]:
