@@ -5,15 +5,28 @@ from onmt_reat.hook import ease_opennmts_import
 TYPE_CHECKING = False  # Importing `typing` would slow the start of every Python program.
 if TYPE_CHECKING:
     from onmt_reat.errors import ReatError
+    from onmt_reat.models.interface import DecodingState, Generator, Scorer
+    from onmt_reat.models.registry import register_generator, register_scorer
     from onmt_reat.responding.responder import Responder
     from onmt_reat.search.settings import SearchSettings
 
-__all__ = ["ReatError", "Responder", "SearchSettings"]
+__all__ = [
+    "DecodingState",
+    "Generator",
+    "ReatError",
+    "Responder",
+    "Scorer",
+    "SearchSettings",
+    "register_generator",
+    "register_scorer",
+]
 __version__ = "0.1.0"
 _HOMES = {
     "ReatError": "errors",
     "Responder": "responding.responder",
     "SearchSettings": "search.settings",
+    **dict.fromkeys(("DecodingState", "Generator", "Scorer"), "models.interface"),
+    **dict.fromkeys(("register_generator", "register_scorer"), "models.registry"),
 }
 
 

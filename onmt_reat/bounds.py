@@ -23,7 +23,8 @@ def bounded(kind: type, lowest: float, highest: float = math.inf) -> Callable[[s
 
 def option(default: Any, parse: Callable[[str], Any], meaning: str) -> Any:
     """A dataclass field that is also a command-line option."""
-    return field(default=default, metadata={"type": parse, "help": meaning})
+    metadata = {"default": default, "type": parse, "help": meaning}
+    return field(default_factory=lambda: default, metadata=metadata)
 
 
 def settings_from(kind: Any, options: Mapping[str, Any], prefix: str) -> Any:
@@ -36,6 +37,12 @@ def switch(text: str) -> bool:
     if text.lower() not in ("true", "false"):
         raise ArgumentTypeError(f"must be true or false, not {text}")
     return text.lower() == "true"
+
+
+def weights(text: str) -> dict[str, float]:
+    """`a=1,b=-0.5`."""
+    items = (item.partition("=") for item in text.replace(",", " ").split())
+    return {name: bounded(float, -math.inf)(weight) for name, _, weight in items}
 
 
 def encoding(name: str) -> str:

@@ -66,4 +66,5 @@ def reuse_freed_memory() -> None:
 def fastest_adam(
     model: torch.nn.Module, learning_rate: float, betas: tuple[float, float] = (0.9, 0.999)
 ) -> torch.optim.Adam:
-    return torch.optim.Adam(model.parameters(), learning_rate, betas, fused=True)
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    return torch.optim.Adam(weights, learning_rate, betas, fused=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from onmt_reat import Responder, SearchSettings
+from onmt_reat import Responder
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.workflows.prepare_settings import PrepareSettings
@@ -34,7 +34,7 @@ def test_a_stored_model_gives_its_stored_replies(stored, tmp_path, name):
 
 def test_a_stored_way_of_choosing_opens_whole():
     responder = Responder.load(VERSIONS[2] / "model_best.safetensors")
-    choosing = responder.choosing_for(SearchSettings())
+    choosing = responder.model.choosing
     assert "love" in choosing.lexicon.common
     assert (
         choosing.stored() == Checkpoint(VERSIONS[2] / "model_best.safetensors").header["choosing"]

@@ -8,6 +8,7 @@ import sys
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from importlib.resources import files
+from itertools import batched
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -16,10 +17,10 @@ import numpy as np
 import torch
 
 from onmt_reat.cli.main import main as reat_main
-from onmt_reat.corpus.sequences import EOS, Sequences
+from onmt_reat.corpus.sequences import BOS, EOS, PAD, UNK, Sequences
 from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.generator import Generator
-from onmt_reat.search.prompts import Prompts
+from onmt_reat.models.lstm.generator import LstmGenerator
+from onmt_reat.models.texts import Prompt, Response
 
 BIN = Path(sys.executable).parent
 RECIPES = Path(str(files("onmt_reat.recipes")))
@@ -28,7 +29,7 @@ NUMERIC = [5, 8, 11]  # The tokens of random prompts that stand for numbers.
 DESIGNS = {
     "reat": {},
     "edit": {"encoder_type": "edit", "decoder_type": "edit"},
-    "copying": {"copies": True},
+    "copying": {"reat_copy": True},
 }
 
 THINGS = [
@@ -133,16 +134,53 @@ def random_sentences(rng, count, vocabulary_size, shortest=0, longest=7):
     return [rng.integers(EOS + 1, vocabulary_size, length).tolist() for length in lengths]
 
 
-def random_prompts(rng, count, architecture):
+class Numbers:
+    """A tokenizer whose texts are lists of ids."""
+
+    end, unknown, unwritable = EOS, [UNK], [PAD, BOS]
+
+    def __init__(self, size):
+        self.tokens = [str(number) for number in range(size)]
+        self.invisible = [PAD, BOS, EOS]
+        self.numeric = np.isin(np.arange(size), NUMERIC)
+
+    def __len__(self):
+        return len(self.tokens)
+
+    def encode(self, texts):
+        return Sequences.of([ids_of(text) for text in texts])
+
+    def decode(self, ids):
+        return text_of(self.canonical(ids))
+
+    def canonical(self, ids):
+        return [token for token in ids if token not in self.invisible]
+
+
+def ids_of(text):
+    return list(map(int, text.split()))
+
+
+def text_of(ids):
+    return " ".join(map(str, ids))
+
+
+def responses(groups):
+    """For a model with `Numbers` as its tokenizer."""
+    return [[Response(text_of(ids), ids=ids) for ids in group] for group in groups]
+
+
+def random_prompts(rng, count, model):
     """Row 0 has no candidates, row 1 has one, and row 2 has an empty message."""
-    size, slots = architecture.vocabulary_size, architecture.candidate_count
-    messages = random_sentences(rng, count, size, shortest=1)
-    candidates = random_sentences(rng, count * slots, size, shortest=1)
-    candidates[:slots] = [[]] * slots
-    candidates[slots + 1 : 2 * slots] = [[]] * (slots - 1)
-    messages[2] = []
-    numeric = np.isin(np.arange(size), NUMERIC)
-    return Prompts(Sequences.of(messages), Sequences.of(candidates), architecture, numeric)
+    size, slots = len(model.tokenizer), model.architecture.candidate_count
+
+    def texts(count):
+        return list(map(text_of, random_sentences(rng, count, size, shortest=1)))
+
+    messages, candidates = texts(count), list(batched(texts(count * slots), slots))
+    candidates[:2], messages[2] = [(), candidates[1][:1]], ""
+    # Edit's second slot is what the first candidate answered.
+    return [Prompt((m,), found, found[1:]) for m, found in zip(messages, candidates, strict=True)]
 
 
 def randomised(model, spread=0.6):
@@ -152,10 +190,15 @@ def randomised(model, spread=0.6):
     return model.eval()
 
 
-def random_generator(seed, vocabulary_size=20, **architecture):
+def random_model(kind, seed, vocabulary_size=20, tokenizer=None, **architecture):
     torch.manual_seed(seed)
-    generator = randomised(Generator(Architecture(vocabulary_size, 5, 8, **architecture)))
-    return generator, np.random.default_rng(seed)
+    folder = SimpleNamespace(tokenizer=tokenizer or Numbers(vocabulary_size))
+    model = randomised(kind(Architecture(5, 8, **architecture), folder))
+    return model, np.random.default_rng(seed)
+
+
+def random_generator(*arguments, **options):
+    return random_model(LstmGenerator, *arguments, **options)
 
 
 @contextmanager

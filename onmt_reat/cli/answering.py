@@ -51,5 +51,5 @@ def load(arguments: Namespace) -> "tuple[Responder, SearchSettings]":
     responder = Responder.load(
         arguments.model, arguments.data, None, arguments.precision, arguments.gpu
     )
-    responder.choosing_for(settings)  # Refuses settings that do not suit it, before any message.
+    responder.model.choosing_for(settings)  # Refuses unsuitable settings before any message.
     return responder, settings

@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from onmt_reat.bounds import POSITIVE_COUNT, bounded
+from onmt_reat.errors import ReatError
 
 _MODEL_PARTS = ["training", "adversarial", "decoding", "startup", "serving"]
 _USUAL_PARTS = [*_MODEL_PARTS, "search", "reranking"]
-_PARTS = [*_USUAL_PARTS, "prepare", "soak"]
+_PARTS = [*_USUAL_PARTS, "prepare", "soak", "choosing"]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,8 +18,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--only",
         nargs="+",
         choices=_PARTS,
-        help="default: all but prepare and soak, which are slow",
+        help="default: all but prepare, soak and choosing",
     )
+    add("--model", type=Path, help="a trained model, for the part `choosing`")
     add("--gpu", action="store_true", help="train and decode on the first GPU")
     add("--json", action="store_true", help="print one JSON object in place of the table")
     for name, kind, default, meaning in (
@@ -44,11 +46,22 @@ def run(arguments: Namespace) -> None:
 
     from onmt_reat.corpus.folder import PreparedFolder
     from onmt_reat.hardware import choose_device, reuse_freed_memory
-    from onmt_reat.workflows.bench import models, report, retrieval, scale
+    from onmt_reat.workflows.bench import (
+        choosing,
+        decoding,
+        report,
+        retrieval,
+        scale,
+        serving,
+        training,
+    )
     from onmt_reat.workflows.bench.measure import Row
+    from onmt_reat.workflows.bench.systems import Systems
 
     choose_device(0 if arguments.gpu else -1)
     parts = arguments.only or (_MODEL_PARTS if arguments.gpu else _USUAL_PARTS)
+    if "choosing" in parts and not arguments.model:
+        raise ReatError("the part `choosing` needs --model")
     machine = report.describe_machine(arguments.gpu)
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -63,18 +76,25 @@ def run(arguments: Namespace) -> None:
                 arguments.embedding_size,
                 arguments.hidden_size,
             )
-            bench = models.ModelBench(folder, Path(scratch), arguments.gpu, *sizes)
-            rows += [
-                row for part in _MODEL_PARTS if part in parts for row in getattr(bench, part)()
-            ]
+            systems = Systems(folder, Path(scratch), arguments.gpu, *sizes)
+            timers = (
+                training.training,
+                training.adversarial,
+                decoding.decoding,
+                decoding.startup,
+                serving.serving,
+            )
+            rows += [row for timer in timers if timer.__name__ in parts for row in timer(systems)]
             if "soak" in parts:
-                rows += bench.soaking(arguments.soak_seconds)
-            machine += f". {bench.describe()}"
+                rows += serving.soaking(systems, arguments.soak_seconds)
+            machine += f". {systems.describe()}"
             reuse_freed_memory()
             if "search" in parts:
                 rows += retrieval.search(folder, 10 * arguments.messages)
             if "reranking" in parts:
                 rows += retrieval.reranking(folder, arguments.messages)
+            if "choosing" in parts:
+                rows += choosing.choosing(arguments.model, folder, arguments.messages)
 
     if arguments.json:
         results = [{**asdict(row), "speedup": row.speedup} for row in rows]

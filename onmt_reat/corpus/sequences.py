@@ -17,7 +17,7 @@ class Sequences:
     lengths: np.ndarray  # (sequences,)
 
     @classmethod
-    def of(cls, sequences: Sequence[Sequence[int]]) -> "Sequences":
+    def of(cls, sequences: Sequence[Sequence[int] | np.ndarray]) -> "Sequences":
         lengths = np.fromiter(map(len, sequences), np.int64, len(sequences))
         return cls(np.fromiter(chain.from_iterable(sequences), np.int32), lengths)
 
@@ -42,13 +42,14 @@ class Sequences:
     def __iter__(self) -> Iterator[list[int]]:
         return (self[row] for row in range(len(self)))
 
-    def ended(self, rows: np.ndarray, limit: int) -> "Sequences":
-        """These rows with the end token, cut at `limit`: a reply that was cut does not end."""
-        return Sequences.of([[*self[row], EOS][:limit] for row in rows])
+    def rows(self) -> list[np.ndarray]:
+        """A view of each sequence."""
+        ends = self.starts + self.lengths
+        return [self.ids[start:end] for start, end in zip(self.starts, ends, strict=True)]
 
-    def padded(self, rows: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    def padded(self, rows: np.ndarray, limit: int | None) -> tuple[np.ndarray, np.ndarray]:
         """Ids `(*rows.shape, width)` and lengths, cut at `limit`. The width is at least 1."""
-        lengths = np.minimum(self.lengths[rows], limit)
+        lengths = self.lengths[rows].clip(max=limit)
         columns = np.arange(lengths.max(initial=1))
         real = columns < lengths[..., None]
         ids = np.full(real.shape, PAD, np.int64)

@@ -29,6 +29,8 @@ class Tokenizer(ABC):
     file_name: ClassVar[str]
     default_size: ClassVar[int]
     tokens: list[str]
+    end = EOS
+    unknown = [UNK]
     unwritable: list[int]  # Tokens that no reply may hold.
     invisible: list[int]  # Tokens that do not, alone, make a reply non-empty.
 

@@ -16,7 +16,7 @@ from onmt_reat.corpus.history import last_turn
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.corpus.text import words
 from onmt_reat.errors import ReatError
-from onmt_reat.models.judge import FEATURES, DualEncoder
+from onmt_reat.evaluation.dual_encoder import FEATURES, DualEncoder
 from onmt_reat.retrieval.recall import draw_wrong_choices, first_choice_credit
 from onmt_reat.storage.formats import JUDGE
 from onmt_reat.storage.locks import exclusive

@@ -15,6 +15,7 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.corpus.text import words
+from onmt_reat.scoring.flaws import echoes, repeats_a_bigram
 
 Measure = Callable[[np.ndarray], float]
 
@@ -80,18 +81,16 @@ class Replies:
 
     def repetition(self) -> Measure:
         """The share of replies that hold some bigram twice."""
-        bigrams = (ngrams(found, 2) for found in self._words)
-        return mean_of([len(set(found)) < len(found) for found in bigrams])
+        return mean_of(list(map(repeats_a_bigram, self._words)))
 
     def echo(self, messages: Sequence[str]) -> Measure:
         """The share of replies over half of whose words, in any case, are in one earlier turn."""
 
-        def echoes(said: list[str], turn: str) -> bool:
-            heard = set(words(turn.casefold()))
-            return 2 * sum(word.casefold() in heard for word in said) > len(said)
+        def is_echo(said: list[str], message: str) -> bool:
+            turns = (words(turn.casefold()) for turn in message.split(SEPARATOR))
+            return echoes([word.casefold() for word in said], turns)
 
-        pairs = zip(self._words, (message.split(SEPARATOR) for message in messages), strict=True)
-        return mean_of([any(echoes(said, turn) for turn in turns) for said, turns in pairs])
+        return mean_of([is_echo(*pair) for pair in zip(self._words, messages, strict=True)])
 
     def top_share(self) -> Measure:
         """The share of the most common reply."""

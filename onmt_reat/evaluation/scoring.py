@@ -20,8 +20,10 @@ ADJUSTMENT_VOCABULARY = 30_000  # V of the expectation-adjusted distinct: the pa
 
 
 @dataclass(frozen=True)
-class Testbed:
+class TestSet:
     """The lists have one item for each distinct message."""
+
+    __test__ = False  # Despite its name, pytest has nothing to collect here.
 
     size: int
     messages: Sequence[str] | None = None

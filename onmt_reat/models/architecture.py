@@ -1,29 +1,38 @@
-"""Everything that is needed to rebuild the generator and the discriminator."""
+"""The kinds and sizes of a checkpoint's parts, under the names of `onmt_train`'s options."""
 
+from argparse import Namespace
 from dataclasses import dataclass
+from typing import ClassVar
+
+from onmt_reat.bounds import settings_from
 
 MODEL_TYPES = ("reat", "ms2s", "edit")
 
 
 @dataclass(frozen=True)
 class Architecture:
-    vocabulary_size: int
-    embedding_size: int
-    hidden_size: int
-    candidate_count: int = 2
-    generator_candidates: bool = True
-    discriminator_candidates: bool = True
-    max_source_tokens: int = 100
-    max_reply_tokens: int = 50
+    """OpenNMT's builders take it in place of their options."""
+
+    word_vec_size: int = 300
+    hidden_size: int = 500
+    candidate_count: int = 2  # The paper's N, which the prepared folder decides.
+    src_seq_length_trunc: int = 100
+    tgt_seq_length_trunc: int = 50
     encoder_type: str = "reat"
     decoder_type: str = "reat"
-    copies: bool = False
+    reat_generator: str = "lstm"
+    reat_discriminator: str = "lstm"
+    reat_generator_candidates: bool = True
+    reat_discriminator_candidates: bool = True
+    reat_copy: bool = False
+
+    model_type: ClassVar[str] = "text"
+
+    @classmethod
+    def of(cls, opt: "Namespace | Architecture") -> "Architecture":
+        """Options that OpenNMT's own parser lacks get their defaults."""
+        return settings_from(cls, vars(opt), "")
 
     @property
     def edits_a_prototype(self) -> bool:
         return self.encoder_type == "edit"
-
-    @property
-    def slot_count(self) -> int:
-        """Edit reads one candidate and, in a second slot, the message that it answered."""
-        return 2 if self.edits_a_prototype else self.candidate_count

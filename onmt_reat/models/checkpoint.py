@@ -1,14 +1,12 @@
-"""Reads a checkpoint, and finds the prepared folder that it was trained on."""
+"""Reads a checkpoint: its parts, and the prepared folder that they were trained on."""
 
 from pathlib import Path
-
-from torch import nn
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
 from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.discriminator import Discriminator
-from onmt_reat.models.generator import Generator
+from onmt_reat.models.interface import Generator, Part, Scorer
+from onmt_reat.models.registry import GENERATORS, SCORERS
 from onmt_reat.storage.formats import CHECKPOINT
 from onmt_reat.storage.tensors import TensorFile
 
@@ -22,30 +20,27 @@ class Checkpoint(TensorFile):
         super().__init__(self.path, CHECKPOINT)
         self.architecture = Architecture(**self.header["architecture"])
 
-    def generator(self) -> Generator:
-        generator = Generator(self.architecture)
+    def generator(self, folder: PreparedFolder) -> Generator:
+        generator = GENERATORS[self.architecture.reat_generator](self.architecture, folder)
         self.load_into(generator, "generator")
-        return generator
+        return generator.eval()
 
-    def discriminator(self) -> Discriminator | None:
+    def discriminator(self, folder: PreparedFolder) -> Scorer | None:
         """None if it was never trained."""
         if not self.header["discriminator_trained"]:
             return None
-        discriminator = Discriminator(self.architecture)
+        discriminator = SCORERS[self.architecture.reat_discriminator](self.architecture, folder)
         self.load_into(discriminator, "discriminator")
         return discriminator.eval()
 
-    def load_into(self, model: nn.Module, name: str) -> None:
+    def load_into(self, part: Part, name: str) -> None:
         """`name` is `generator` or `discriminator`."""
-        weights = self.tensors(f"{name}.")
-        parameters = dict(model.named_parameters())
-        shapes = [
-            {key: value.shape for key, value in side.items()} for side in (weights, parameters)
-        ]
+        stored, weights = self.tensors(f"{name}."), part.trained_weights()
+        shapes = [{key: value.shape for key, value in side.items()} for side in (stored, weights)]
         if shapes[0] != shapes[1]:
             raise ReatError(f"the {name} in {self.path} has other sizes or another design")
-        for key, parameter in parameters.items():
-            parameter.data.copy_(weights[key])
+        for key, weight in weights.items():
+            weight.data.copy_(stored[key])
 
     def open_data(self, path: Path | None = None) -> PreparedFolder:
         """The folder at `path`, or else where it lay, relative to the model, during training."""

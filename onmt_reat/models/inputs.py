@@ -1,5 +1,6 @@
-"""What the networks read."""
+"""Token ids as padded tensors."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,21 @@ class Padded(NamedTuple):
 
     @classmethod
     def of(
-        cls, sequences: Sequences, rows: np.ndarray, limit: int, device: torch.device
+        cls, sequences: Sequences, rows: np.ndarray, limit: int | None, device: torch.device
     ) -> "Padded":
         ids, lengths = sequences.padded(rows, limit)
         return cls(torch.from_numpy(ids).to(device), torch.from_numpy(lengths).to(device))
+
+    @classmethod
+    def grouped(
+        cls,
+        groups: Sequence[Sequence[Sequence[int] | np.ndarray]],
+        limit: int | None,
+        device: torch.device,
+    ) -> "Padded":
+        """`(B, N, T)` from N sequences in each of B groups."""
+        flat = Sequences.of([ids for group in groups for ids in group])
+        return cls.of(flat, np.arange(len(flat)).reshape(len(groups), -1), limit, device)
 
     def slot(self, number: int) -> "Padded":
         """`(B, 1, T)` from `(B, N, T)`."""
@@ -27,14 +39,6 @@ class Padded(NamedTuple):
     @property
     def mask(self) -> Tensor:
         return length_mask(self.lengths, self.ids.shape[-1])
-
-
-class Context(NamedTuple):
-    """The paper's x and {c}."""
-
-    message: Padded  # (B, 1, T)
-    candidates: Padded  # (B, N, T); an empty slot has length 0
-    quotable: Tensor  # (B, N, T) the candidates' ids, with padding in place of their numbers
 
 
 def length_mask(lengths: Tensor, width: int) -> Tensor:

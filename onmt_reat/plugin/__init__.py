@@ -7,10 +7,10 @@ from onmt.decoders import register_decoder
 from onmt.encoders import register_encoder
 
 from onmt_reat.hook import when_imported
-from onmt_reat.models.decoder import Decoder
-from onmt_reat.models.edit import EditDecoder, EditEncoder
-from onmt_reat.models.encoder import Encoder
-from onmt_reat.models.ms2s import MultiSourceEncoder, SummingDecoder
+from onmt_reat.models.lstm.decoder import Decoder
+from onmt_reat.models.lstm.edit import EditDecoder, EditEncoder
+from onmt_reat.models.lstm.encoder import Encoder
+from onmt_reat.models.lstm.ms2s import MultiSourceEncoder, SummingDecoder
 from onmt_reat.plugin.routing import asks_to_train, asks_to_translate, route
 
 for name, encoder, decoder in (

@@ -10,7 +10,7 @@ from onmt.utils.logging import init_logger
 from onmt.utils.parse import ArgumentParser
 
 from onmt_reat.errors import ReatError
-from onmt_reat.plugin.routing import Given
+from onmt_reat.plugin.recipes import Given
 
 _ALWAYS = ("help", "config", "log_file", "log_file_level")
 

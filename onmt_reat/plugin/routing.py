@@ -9,13 +9,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
-import yaml
-
 from onmt_reat.engines import check_engines
 from onmt_reat.errors import ReatError, reported_in_one_line
 from onmt_reat.models.architecture import MODEL_TYPES
-
-Given = dict[str, list[str]]  # Each option's name, without dashes, and its values as typed.
+from onmt_reat.plugin.recipes import Given, read_config
 
 
 def route(asks_for_reat: Callable[[Given], bool], handler: str, script: ModuleType) -> None:
@@ -80,26 +77,7 @@ def given_options(argv: Sequence[str]) -> Given:
         else:
             values.append(word)
     if given.get("config"):
-        config = Path(given["config"][0])
-        configured = read_config(config)
-        # A recipe names its base relative to itself.
-        if "reat_base" in configured:
-            configured["reat_base"] = [
-                str(config.parent / name) for name in configured["reat_base"]
-            ]
-        given = configured | given
+        configured = read_config(Path(given["config"][0]))
+        # The name stays, to ask for REAT. A value is the command line's, which replaces the base.
+        given = configured | dict.fromkeys(configured.keys() & {"reat_base"}, []) | given
     return given
-
-
-def read_config(path: Path) -> Given:
-    # Reading a pipe would leave nothing for OpenNMT, which also reports a bad config itself.
-    if not path.is_file():
-        return {}
-    try:
-        config = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError):
-        return {}
-    return {
-        str(name): [str(item) for item in (value if isinstance(value, list) else [value])]
-        for name, value in (config.items() if isinstance(config, dict) else ())
-    }

@@ -7,8 +7,10 @@ options, it restarts the data on resuming, and its checkpoints are pickles.
 import glob
 import os
 from argparse import Namespace
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import fields
+from importlib import import_module
 from pathlib import Path
 
 from onmt.utils.parse import ArgumentParser
@@ -19,8 +21,9 @@ from onmt_reat.hardware import PRECISIONS
 from onmt_reat.models.architecture import MODEL_TYPES
 from onmt_reat.plugin.launch import launch
 from onmt_reat.plugin.options import Options
-from onmt_reat.plugin.routing import Given, read_config
-from onmt_reat.scoring.pooling import PoolSettings
+from onmt_reat.plugin.recipes import Given, bases_of, read_config
+from onmt_reat.plugin.routing import given_options
+from onmt_reat.scoring.pool import PoolSettings
 from onmt_reat.training.run import DECISIVE_OPTIONS
 from onmt_reat.training.settings import ReatSettings
 
@@ -46,12 +49,18 @@ def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
     launch(parse(parser, argv, given))
 
 
+def options_of(*arguments: object) -> Namespace:
+    """What `onmt_train` would make of this command line."""
+    argv = list(map(str, arguments))
+    return parse(import_module("onmt.bin.train")._get_parser(), argv, given_options(argv))
+
+
 def parse(parser: ArgumentParser, argv: Sequence[str], given: Given) -> Namespace:
     options = Options(parser, (*DECISIVE_OPTIONS, *_OTHER_OPTIONS, "tensorboard"))
     options.fix(_FIXED)
     options.bound(COUNT, "train_steps", "valid_steps", "save_checkpoint_steps", "start_decay_steps")
     options.bound(POSITIVE_COUNT, "batch_size", "world_size", "report_every", "decay_steps")
-    options.bound(POSITIVE_COUNT, "warmup_steps")
+    options.bound(POSITIVE_COUNT, "warmup_steps", "accum_count")
     options.bound(AMOUNT, "max_grad_norm", "learning_rate_decay")
     options.bound(bounded(float, 0, 0.999999), "adam_beta1", "adam_beta2")
     options.adjust("word_vec_size", default=300, type=POSITIVE_COUNT)
@@ -68,25 +77,21 @@ def parse(parser: ArgumentParser, argv: Sequence[str], given: Given) -> Namespac
     options.add("reat_choose", default=False, type=switch, help="Choose among several replies.")
     for prefix, kind in (("reat_", ReatSettings), ("reat_pool_", PoolSettings)):
         for setting in fields(kind):
-            options.add(f"{prefix}{setting.name}", default=setting.default, **setting.metadata)
+            options.add(f"{prefix}{setting.name}", **setting.metadata)
 
     for name in ("encoder_type", "decoder_type"):
         options.adjust(name, default="reat", choices=MODEL_TYPES)
     options.add("reat_base", metavar="FILE", help="A recipe for all that -config leaves unsaid.")
-    if given.get("reat_base"):
-        given = _add_base(parser, Path(given["reat_base"][0])) | given
+    for part in ("generator", "discriminator"):
+        options.add(f"reat_{part}", default="lstm", metavar="KIND", help=f"The kind of {part}.")
+    config, base = (next(map(Path, given.get(name, [])), None) for name in ("config", "reat_base"))
+    bases = bases_of(config, base)
+    parser._default_config_files = [glob.escape(str(path)) for path in reversed(bases)]
+    given = dict(ChainMap(given, *map(read_config, bases)))
 
     opt = options.parse(argv, given)
     _check(opt)
     return opt
-
-
-def _add_base(parser: ArgumentParser, base: Path) -> Given:
-    settings = read_config(base)
-    if not settings or "reat_base" in settings:
-        raise ReatError(f"-reat_base {base} must be a whole recipe, with no base of its own")
-    parser._default_config_files = [glob.escape(str(base))]
-    return settings
 
 
 def _check(opt: Namespace) -> None:
@@ -102,8 +107,9 @@ def _check(opt: Namespace) -> None:
         raise ReatError("-reat_pool_candidates needs a generator that reads the candidates")
     if opt.hidden_size % 2:
         raise ReatError("-hidden_size must be even: each direction of an encoder has half")
-    if len(opt.dropout) != 1:
-        raise ReatError("-dropout takes one value for a REAT model")
+    for name in ("dropout", "accum_count"):
+        if len(getattr(opt, name)) != 1:
+            raise ReatError(f"-{name} takes one value for a REAT model")
     if opt.keep_checkpoint == 0:
         raise ReatError("-keep_checkpoint must be at least 1, or -1 to keep all")
     if os.path.basename(opt.save_model) in ("", ".", ".."):  # noqa: PTH119 (pathlib hides these)

@@ -87,7 +87,7 @@ def translate(opt: Namespace) -> None:
                     yield f"{reply.text}\t{reply.score}" if opt.with_score else reply.text
 
     write_lines(Path(opt.output), lines())
-    _summarise(answers, responder.generator.architecture.max_source_tokens)
+    _summarise(answers, responder.checkpoint.architecture.src_seq_length_trunc)
     if opt.report_time:
         seconds = time.perf_counter() - started
         log.info(f"Total translation time (s): {seconds:.3f}")

@@ -1,4 +1,4 @@
-"""Messages in, replies out: what every interface calls."""
+"""Messages in, answers out: what every interface calls."""
 
 import threading
 from collections.abc import Sequence
@@ -8,29 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from onmt_reat.corpus.batching import similar_batches
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.corpus.history import Message, last_turn
-from onmt_reat.corpus.sequences import EOS
+from onmt_reat.corpus.history import Message
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import choose_device, choose_inference_precision
 from onmt_reat.models.checkpoint import Checkpoint
-from onmt_reat.models.discriminator import Discriminator
-from onmt_reat.models.generator import Generator
-from onmt_reat.models.ranker import Ranker
-from onmt_reat.responding.explaining import explain
+from onmt_reat.models.texts import Prompt
+from onmt_reat.responding.model import TrainedModel
 from onmt_reat.responding.results import Answer, Reply
-from onmt_reat.retrieval.candidates import CandidateFile
+from onmt_reat.retrieval.candidates import Candidate, CandidateFile
 from onmt_reat.retrieval.live import LiveRetriever
-from onmt_reat.retrieval.reranking import load_ranker
-from onmt_reat.scoring.choosing import Choosing
-from onmt_reat.scoring.pooling import Pooler
-from onmt_reat.search.decoding import BATCH_SIZE, score_replies, search
-from onmt_reat.search.hypothesis import Hypothesis
-from onmt_reat.search.prompts import Prompts
+from onmt_reat.search.decoding import BATCH_SIZE
 from onmt_reat.search.settings import SearchSettings
-
-MOST_SCORED_TOKENS = 2_000
 
 
 @dataclass
@@ -39,9 +28,9 @@ class Responder:
 
     checkpoint: Checkpoint
     folder: PreparedFolder
-    generator: Generator
-    retriever: LiveRetriever | CandidateFile | None
-    _turn: threading.Lock = field(default_factory=threading.Lock)
+    model: TrainedModel
+    retriever: LiveRetriever | CandidateFile | None  # None if the generator reads no candidates.
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @classmethod
     def load(
@@ -54,19 +43,18 @@ class Responder:
     ) -> "Responder":
         """`model` is an exported folder or a checkpoint. The rest are as in `onmt_translate`."""
         device = choose_device(gpu)
-        chosen_precision = choose_inference_precision(precision, device)
+        dtype, int8 = choose_inference_precision(precision, device)
         checkpoint = Checkpoint(Path(model))
         folder = checkpoint.open_data(Path(data) if data else None)
         retriever: LiveRetriever | CandidateFile | None = None
-        if checkpoint.architecture.generator_candidates:
+        if checkpoint.architecture.reat_generator_candidates:
             retriever = (
                 CandidateFile(Path(candidates), folder) if candidates else LiveRetriever(folder)
             )
         elif candidates:
             raise ReatError(f"-reat_candidates does not apply: {model} reads no candidates")
-        generator = checkpoint.generator()
-        generator.to(device).freeze(*chosen_precision)
-        return cls(checkpoint, folder, generator, retriever)
+        trained = TrainedModel(checkpoint, folder, device, dtype, int8)
+        return cls(checkpoint, folder, trained, retriever)
 
     def reply(
         self,
@@ -92,59 +80,43 @@ class Responder:
         explained: bool = False,
     ) -> list[Answer]:
         """`reply` for files. Given `references`, it also finds the log-probability of each."""
-        tokenizer, architecture = self.folder.tokenizer, self.generator.architecture
-        choosing = self.choosing_for(settings)
-        with self._turn:
-            stored = list(map(self.folder.stored_form, messages))
-            row_of = {message: row for row, message in enumerate(dict.fromkeys(stored))}
-            rows = np.array([row_of[message] for message in stored], np.int64)
-            distinct = list(row_of)
-            judged = explained or (choosing and choosing.weights["discriminator"])
-            retriever = self.retriever or (self._judges_retriever if judged else None)
-            candidates = retriever.retrieve(distinct) if retriever else [[] for _ in distinct]
-            prompts = Prompts.of(tokenizer.encode(distinct), candidates, tokenizer, architecture)
+        model, generator = self.model, self.model.generator
+        with self._lock:
+            stored = list(map(self.folder.stored_form, messages))  # Masked, as in training.
+            candidates = self._retrieve(list(dict.fromkeys(stored)), settings, explained)
+            prompt_of = {
+                message: Prompt.of(message, found) for message, found in candidates.items()
+            }
+            prompts = [prompt_of[message] for message in stored]
 
             # Only plain sampling can give a repeated message another reply.
-            searched = rows if settings.samples else np.arange(len(distinct))
-            if choosing:
-                found = self._choose(choosing, prompts, searched, settings, batch_size)
+            asked = prompts if settings.is_sampling else list(prompt_of.values())
+            responses = model.respond(asked, settings, batch_size, first_position)
+            if explained:
+                replies = model.explained(asked, responses)
             else:
-                found = search(
-                    self.generator,
-                    tokenizer,
-                    prompts,
-                    searched,
-                    settings,
-                    batch_size,
-                    first_position,
-                )
-            replies = self._replies(prompts, searched, found, explained)
-            scores: Sequence[float | None] = [None] * len(rows)
+                replies = [list(map(Reply.of, group)) for group in responses]
+            if not settings.is_sampling:
+                replies_to = dict(zip(prompt_of, replies, strict=True))
+                replies = [replies_to[message] for message in stored]
+
+            scores: Sequence[float | None] = [None] * len(stored)
             if references is not None:
-                scores = self._score(prompts, rows, references, batch_size)
-
-        lengths = prompts.messages.lengths.tolist()
-        return [
-            Answer(
-                last_turn(stored[place]),
-                replies[place if settings.samples else row],
-                candidates[row][: architecture.candidate_count],
-                lengths[row],
-                prompts.cuts_message(row),
-                scores[place],
-            )
-            for place, row in enumerate(rows)
-        ]
-
-    def choosing_for(self, settings: SearchSettings) -> Choosing | None:
-        """The model's own way of choosing among several replies, if these settings leave it on."""
-        choosing = None if settings.names_a_search else self._choosing
-        if settings.min_confidence and not choosing:
-            raise ReatError(
-                "a least confidence needs a model that was trained with -reat_choose true, "
-                "and no beam size or sampling option"
-            )
-        return choosing
+                cleaned = list(map(self.folder.masker.clean, references))
+                scores = model.log_probs(prompts, cleaned, batch_size)
+            return [
+                Answer(
+                    prompt.turns[-1],
+                    own,
+                    candidates[prompt.stored_message][: generator.architecture.candidate_count],
+                    len(ids),
+                    generator.cuts_message(prompt),
+                    score,
+                )
+                for prompt, own, ids, score in zip(
+                    prompts, replies, generator.message_ids(prompts), scores, strict=True
+                )
+            ]
 
     def warm_up(self, settings: SearchSettings) -> None:
         """Have the JVM and oneDNN compile their code now, and not while the first clients wait."""
@@ -156,81 +128,17 @@ class Responder:
             self.reply([tokenizer.decode(ids)], short, explained=False)
         self.reply(["hello"], settings)
 
-    def _choose(
-        self,
-        choosing: Choosing,
-        prompts: Prompts,
-        rows: np.ndarray,
-        settings: SearchSettings,
-        batch_size: int,
-    ) -> list[list[Hypothesis]]:
-        tokenizer = self.folder.tokenizer
-        discriminator = self._discriminator if choosing.weights["discriminator"] else None
-        pooler = Pooler(
-            self.generator, discriminator, self._ranker, tokenizer, choosing.pool, choosing.lexicon
-        )
-        return [
-            [
-                settings.penalised(chosen)
-                for chosen in choosing.choose(pool, settings.n_best, tokenizer)
-                if (chosen.confidence or 0) >= settings.min_confidence
-            ]
-            for pool in pooler(prompts, rows, settings, batch_size)
-        ]
-
-    def _replies(
-        self, prompts: Prompts, rows: np.ndarray, found: list[list[Hypothesis]], explained: bool
-    ) -> list[list[Reply]]:
-        tokenizer = self.folder.tokenizer
-        replies = [
-            [
-                Reply(tokenizer.decode(ids), score, len(ids), ids[-1] == EOS, confidence=confidence)
-                for ids, score, confidence in group
-            ]
-            for group in found
-        ]
-        to_explain = np.flatnonzero([explained and bool(group) for group in found])
-        for places in similar_batches(prompts.widths[rows[to_explain]], BATCH_SIZE):
-            batch = to_explain[places]
-            context = prompts.context(rows[batch], self.generator.device)
-            ids = [[hypothesis.ids for hypothesis in found[place]] for place in batch]
-            bare = [replies[place] for place in batch]
-            filled = explain(self.generator, self._discriminator, tokenizer, context, ids, bare)
-            for place, group in zip(batch, filled, strict=True):
-                replies[place] = group
-        return replies
-
-    def _score(
-        self, prompts: Prompts, rows: np.ndarray, references: Sequence[str], batch_size: int
-    ) -> list[float]:
-        encoded = self.folder.tokenizer.encode(
-            [self.folder.masker.clean(text) for text in references]
-        )
-        if encoded.lengths.max(initial=0) >= MOST_SCORED_TOKENS:
-            raise ReatError(f"a reply to be scored must be under {MOST_SCORED_TOKENS:,} tokens")
-        replies = encoded.ended(np.arange(len(rows)), MOST_SCORED_TOKENS)
-        return score_replies(self.generator, prompts, rows, replies, batch_size).tolist()
+    def _retrieve(
+        self, messages: list[str], settings: SearchSettings, explained: bool
+    ) -> dict[str, list[Candidate]]:
+        choosing, retriever = self.model.choosing_for(settings), self.retriever
+        if explained or (choosing and "discriminator" in choosing.weighted):
+            retriever = retriever or self._discriminators_retriever
+        found = retriever.retrieve(messages) if retriever else [[] for _ in messages]
+        return dict(zip(messages, found, strict=True))
 
     @cached_property
-    def _choosing(self) -> Choosing | None:
-        stored = self.checkpoint.header.get("choosing")
-        return Choosing.of(stored) if stored else None
-
-    @cached_property
-    def _discriminator(self) -> Discriminator | None:
-        discriminator = self.checkpoint.discriminator()
-        if discriminator is not None:
-            discriminator.to(self.generator.device)
-            discriminator.embeddings.precision = self.generator.embeddings.precision
-        return discriminator
-
-    @cached_property
-    def _ranker(self) -> Ranker:
-        live = self.retriever if isinstance(self.retriever, LiveRetriever) else None
-        return live.ranker if live else load_ranker(self.folder)
-
-    @cached_property
-    def _judges_retriever(self) -> LiveRetriever | None:
+    def _discriminators_retriever(self) -> LiveRetriever | None:
         """In D+, only the discriminator needs candidates."""
-        needed = self._discriminator and self.checkpoint.architecture.discriminator_candidates
-        return LiveRetriever(self.folder) if needed else None
+        reads = self.checkpoint.architecture.reat_discriminator_candidates
+        return LiveRetriever(self.folder) if reads and self.model.discriminator else None

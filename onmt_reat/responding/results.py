@@ -2,24 +2,10 @@
 
 from dataclasses import dataclass
 
+from onmt_reat.models.interface import AttentionMap
+from onmt_reat.models.texts import Response
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.search.constraints import BANNED
-
-
-@dataclass(frozen=True)
-class SourceAttention:
-    """Where the decoder looked in one text. Rows follow the words of the reply."""
-
-    words: list[str]
-    word_weights: list[list[float]]  # Equation 12; each row sums to 1.
-    sentence_weights: list[float]  # Equation 14; 1 for the message.
-
-
-@dataclass(frozen=True)
-class AttentionMap:
-    reply_words: list[str]
-    message: SourceAttention | None  # None for Edit, whose decoder does not read it.
-    candidates: list[SourceAttention]  # In the order of the answer's; empty for the baselines.
 
 
 @dataclass(frozen=True)
@@ -31,6 +17,18 @@ class Reply:
     probability: float | None = None  # The discriminator's, that a person wrote it.
     attention: AttentionMap | None = None
     confidence: float | None = None  # Of a reply that was chosen among several.
+    kind: str = "draft"  # Or "past", for a retrieved reply.
+
+    @classmethod
+    def of(cls, response: Response) -> "Reply":
+        return cls(
+            response.text,
+            response.score,
+            len(response.ids),
+            response.finished,
+            confidence=response.confidence,
+            kind="past" if response.retrieved else "draft",
+        )
 
 
 SILENCE = Reply("", BANNED, 0, finished=True)  # Its score is below any real one.

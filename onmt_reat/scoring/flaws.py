@@ -1,27 +1,31 @@
 """Replies that the ranker likes and people do not: it counts every token that matches."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import groupby, pairwise
 
-import numpy as np
+import torch
+from torch import Tensor
 
+from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.lexicon import Lexicon
-from onmt_reat.corpus.sequences import BOS, EOS, Sequences
+from onmt_reat.corpus.sequences import BOS, EOS
 from onmt_reat.corpus.tokenizers import Tokenizer
+from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.interface import Scorer
+from onmt_reat.models.texts import Prompt, Response, Responses
+from onmt_reat.models.tokens import message_ids, typed_ids
 
 FLAWS_VERSION = 3  # Raise it with any change to what counts as a flaw: studies cache by it.
-MOST_ECHOED = 0.5  # Of a reply's tokens.
 
 
-def is_flawed(reply: Sequence[int], message: Sequence[int]) -> bool:
-    """Whether it was cut, repeats a bigram, or is mostly made of one turn's tokens."""
-    *said, last = reply
-    turns = (set(tokens) for _, tokens in groupby(message, BOS.__eq__))
-    return (
-        last != EOS
-        or len(set(pairwise(reply))) < len(said)
-        or any(sum(map(turn.__contains__, said)) > MOST_ECHOED * len(said) for turn in turns)
-    )
+def repeats_a_bigram(said: Sequence[Hashable]) -> bool:
+    """Flaws count tokens, and metrics count words."""
+    return len(set(pairwise(said))) < len(said) - 1
+
+
+def echoes(said: Sequence[Hashable], turns: Iterable[Iterable[Hashable]]) -> bool:
+    """Whether over half of the tokens, or words, are in one turn."""
+    return any(2 * sum(map(set(turn).__contains__, said)) > len(said) for turn in turns)
 
 
 def half_copies(reply: Sequence[int], message: Sequence[int], tokenizer: Tokenizer) -> bool:
@@ -29,23 +33,37 @@ def half_copies(reply: Sequence[int], message: Sequence[int], tokenizer: Tokeniz
     return any(piece in message for piece, _ in tokenizer.joints(reply) - tokenizer.joints(message))
 
 
-def flawed_replies(
-    messages: Sequences,
-    rows: np.ndarray,
-    replies: Sequence[Sequence[Sequence[int]]],
-    tokenizer: Tokenizer,
-    lexicon: Lexicon | None,
-) -> np.ndarray:
-    """`(B, P)`, for P replies to each of these rows of `messages`."""
+class Flaws(Scorer):
+    """1 for a flawed response, and 0 for any other. Two of the checks need a lexicon."""
 
-    def flawed(reply: Sequence[int], message: Sequence[int], asked: str) -> bool:
-        if is_flawed(reply, message) or half_copies(reply, message, tokenizer):
-            return True
-        text = tokenizer.decode(reply)
-        return lexicon is not None and (lexicon.invented(text, asked) or lexicon.stammers(text))
+    def __init__(
+        self, architecture: Architecture, folder: PreparedFolder, lexicon: Lexicon | None = None
+    ) -> None:
+        super().__init__(architecture, folder)
+        self._tokenizer = folder.tokenizer
+        self._lexicon = lexicon
 
-    found = []
-    for message, group in zip(map(messages.__getitem__, rows), replies, strict=True):
+    def forward(self, prompts: Sequence[Prompt], responses: Responses) -> Tensor:
+        messages = message_ids(prompts, self._tokenizer)
+        groups = zip(messages, responses, strict=True)
+        return torch.tensor([self._flawed(ids.tolist(), group) for ids, group in groups]).float()
+
+    def _flawed(self, message: list[int], group: Sequence[Response]) -> list[bool]:
+        tokenizer, lexicon = self._tokenizer, self._lexicon
+        turns = [set(tokens) for _, tokens in groupby(message, BOS.__eq__)]
         asked = tokenizer.decode(message)
-        found.append([flawed(reply, message, asked) for reply in group])
-    return np.array(found)
+
+        def flawed(response: Response) -> bool:
+            own = response.tokenizer is tokenizer
+            said = [t for t in response.ids if t != EOS] if own else typed_ids(response, tokenizer)
+            return (
+                not response.finished
+                or repeats_a_bigram(said)
+                or echoes(said, turns)
+                # Another generator's words were not made of these pieces.
+                or (own and half_copies(said, message, tokenizer))
+                or (own and lexicon is not None and lexicon.invented(response.text, asked))
+                or (lexicon is not None and lexicon.stammers(response.text))
+            )
+
+        return list(map(flawed, group))

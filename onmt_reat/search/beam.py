@@ -1,17 +1,14 @@
 """Beam search: OpenNMT's, shown only the few tokens of each row that can win."""
 
-from operator import methodcaller
+from typing import Any
 
 import torch
 from onmt.translate import BeamSearch, GNMTGlobalScorer
 from torch import Tensor
 
-from onmt_reat.corpus.sequences import BOS, EOS, PAD, UNK
-from onmt_reat.models.decoder import Unrolling
-from onmt_reat.models.encoder import Memory
-from onmt_reat.models.generator import Generator
+from onmt_reat.models.interface import Generator
+from onmt_reat.models.texts import Response
 from onmt_reat.search.constraints import Constraints
-from onmt_reat.search.hypothesis import Hypothesis
 from onmt_reat.search.settings import SearchSettings
 
 _GROUP = 128
@@ -24,11 +21,8 @@ class _ShortlistBeamSearch(BeamSearch):
         super().__init__(
             beam_size=settings.width,
             batch_size=messages,
-            pad=PAD,
-            bos=BOS,
             eos=0,
-            unk=UNK,
-            start=BOS,
+            **dict.fromkeys(("pad", "bos", "unk", "start"), -1),  # No model ever reads these.
             n_best=settings.n_best,
             global_scorer=GNMTGlobalScorer(settings.alpha, 0.0, settings.length_penalty, "none"),
             min_length=0,
@@ -41,14 +35,14 @@ class _ShortlistBeamSearch(BeamSearch):
             ban_unk_token=False,
         )
 
-    def advance_over_vocabulary(self, log_probs: Tensor, copies: int) -> None:
-        """Each row of `log_probs` stands for `copies` beams."""
-        end = log_probs[:, EOS : EOS + 1].clone()
-        log_probs[:, EOS] = -torch.inf
+    def advance_over_vocabulary(self, log_probs: Tensor, end: int, beams_per_row: int) -> None:
+        ending = log_probs[:, end : end + 1].clone()
+        log_probs[:, end] = -torch.inf
         best, tokens = top_k(log_probs, min(self.beam_size, log_probs.shape[1] - 1))
-        self.advance(torch.cat([end, best], dim=1).repeat_interleave(copies, 0), attn=None)
-        tokens = torch.nn.functional.pad(tokens, (1, 0), value=EOS)
-        self.alive_seq[:, -1] = tokens[self.select_indices // copies, self.topk_ids.flatten()]
+        self.advance(torch.cat([ending, best], 1).repeat_interleave(beams_per_row, 0), attn=None)
+        tokens = torch.nn.functional.pad(tokens, (1, 0), value=end)
+        rows = self.select_indices // beams_per_row
+        self.alive_seq[:, -1] = tokens[rows, self.topk_ids.flatten()]
 
 
 def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
@@ -68,32 +62,31 @@ def top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
 @torch.no_grad()
 def beam_search(
     generator: Generator,
-    memory: Memory,
+    memory: Any,
+    prompt_count: int,
     settings: SearchSettings,
     constraints: Constraints,
     max_length: int,
-) -> list[list[Hypothesis]]:
-    """The `n_best` hypotheses for each message, best first."""
-    messages, device = len(memory.summary), memory.summary.device
-    search = _ShortlistBeamSearch(messages, settings, max_length)
-    search.initialize(None, torch.zeros(messages, device=device), device=device)
-    output = generator.output_layer(memory.summary.dtype)
-    # At the first step all the beams of a message are the same, so only one is computed.
-    decoder = Unrolling(generator.decoder, memory, paths=1)
-    words = torch.full((messages, 1, 1), BOS, device=device)
+) -> list[list[Response]]:
+    """The `n_best` responses to each prompt, best first."""
+    device, width = generator.device, settings.width
+    search = _ShortlistBeamSearch(prompt_count, settings, max_length)
+    search.initialize(None, torch.zeros(prompt_count, device=device), device=device)
+    state = generator.start(memory, paths=1)
     for step in range(max_length):
-        log_probs = output(decoder.read(words).map(methodcaller("flatten", 0, 2)))
+        # At the first step all the beams of a prompt are the same, so only one is computed.
+        beams_per_row = 1 if step else width
+        log_probs = state.logits()
         torch.log_softmax(log_probs, -1, out=log_probs)
-        copies = settings.width // words.shape[1]
-        constraints.apply(log_probs, search.alive_seq[::copies, 1:], step == max_length - 1)
-        search.advance_over_vocabulary(log_probs, copies)
+        constraints.apply(log_probs, search.alive_seq[::beams_per_row, 1:], step == max_length - 1)
+        search.advance_over_vocabulary(log_probs, generator.tokenizer.end, beams_per_row)
         if any(map(any, search.is_finished_list)):
             search.update_finished()
             if search.done:
                 break
-        decoder.follow(search.select_indices.view(-1, settings.width) // copies)
-        words = search.current_predictions.view(-1, settings.width, 1)
+        rows = search.select_indices.view(-1, width) // beams_per_row
+        state.advance(search.current_predictions.view(-1, width), rows)
     return [
-        [Hypothesis(ids.tolist(), score) for ids, score in zip(found, scores, strict=True)]
+        [generator.response(ids.tolist(), score) for ids, score in zip(found, scores, strict=True)]
         for found, scores in zip(search.predictions, search.scores, strict=True)
     ]

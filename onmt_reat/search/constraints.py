@@ -1,13 +1,13 @@
 """Which tokens may come next, for beam search and sampling alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from onmt_reat.corpus.sequences import EOS, UNK
-from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.errors import ReatError
+from onmt_reat.models.interface import Vocabulary
 from onmt_reat.search.settings import SearchSettings
 
 BANNED = -65504.0  # OpenNMT's value, which is finite so that a beam can always be filled.
@@ -15,6 +15,7 @@ BANNED = -65504.0  # OpenNMT's value, which is finite so that a beam can always 
 
 @dataclass(frozen=True)
 class Constraints:
+    end: int
     min_length: int
     ngram_size: int
     never: Tensor  # (ids,)
@@ -23,16 +24,17 @@ class Constraints:
 
     @classmethod
     def of(
-        cls, settings: SearchSettings, tokenizer: Tokenizer, device: torch.device
+        cls, settings: SearchSettings, tokenizer: Vocabulary, device: torch.device
     ) -> "Constraints":
         for token in settings.ignore_when_blocking:
             if token not in tokenizer.tokens:
-                raise ReatError(f"-ignore_when_blocking: {token!r} is not a token of vocab.txt")
-        never = tokenizer.unwritable + [UNK] * settings.ban_unk_token
+                raise ReatError(f"-ignore_when_blocking: {token!r} is not a token of this model")
+        never = tokenizer.unwritable + tokenizer.unknown * settings.ban_unk_token
         repeatable = list(map(tokenizer.tokens.index, settings.ignore_when_blocking))
-        invisible = torch.zeros(len(tokenizer), dtype=torch.bool, device=device)
+        invisible = torch.zeros(len(tokenizer.tokens), dtype=torch.bool, device=device)
         invisible[tokenizer.invisible] = True
         return cls(
+            tokenizer.end,
             settings.min_length,
             settings.block_ngram_repeat,
             torch.tensor(never, dtype=torch.long, device=device),
@@ -44,7 +46,7 @@ class Constraints:
         """Ban tokens in `scores` `(rows, vocabulary)`, after the tokens `written` `(rows, T)`."""
         scores.index_fill_(1, self.never, BANNED)
         empty = self.invisible[written].all(1)
-        scores[:, EOS].masked_fill_(empty | (written.shape[1] < self.min_length), BANNED)
+        scores[:, self.end].masked_fill_(empty | (written.shape[1] < self.min_length), BANNED)
         if last_step:
             scores.masked_fill_(empty[:, None] & self.invisible, BANNED)
         if 0 < self.ngram_size <= written.shape[1]:
@@ -55,7 +57,7 @@ class Constraints:
             rows, starts = repeats.nonzero(as_tuple=True)
             scores[rows, ngrams[rows, starts, -1]] = BANNED
 
-    def allow(self, reply: list[int]) -> bool:
+    def allow(self, reply: Sequence[int]) -> bool:
         """Whether a search could have written this."""
         written = torch.tensor([reply], device=self.never.device)
         scores = torch.zeros(len(reply), len(self.invisible), device=written.device)

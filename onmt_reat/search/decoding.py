@@ -1,20 +1,16 @@
-"""Runs a search, or scores given replies, over any number of prompts."""
+"""Runs a search, or scores given responses, over any number of prompts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
 from onmt_reat.corpus.batching import similar_batches
-from onmt_reat.corpus.sequences import Sequences
-from onmt_reat.corpus.tokenizers import Tokenizer
-from onmt_reat.models.encoder import Memory
-from onmt_reat.models.generator import Generator
-from onmt_reat.models.inputs import Padded
+from onmt_reat.models.interface import Generator
+from onmt_reat.models.texts import Prompt, Response, take
 from onmt_reat.search.beam import beam_search
 from onmt_reat.search.constraints import Constraints
-from onmt_reat.search.hypothesis import Hypothesis
-from onmt_reat.search.prompts import Prompts
 from onmt_reat.search.sampling import sample
 from onmt_reat.search.settings import SearchSettings
 
@@ -24,55 +20,51 @@ BATCH_SIZE = 64
 @torch.no_grad()
 def search(
     generator: Generator,
-    tokenizer: Tokenizer,
-    prompts: Prompts,
-    rows: np.ndarray,
+    prompts: Sequence[Prompt],
     settings: SearchSettings,
     batch_size: int = BATCH_SIZE,
     first_position: int = 0,
-) -> list[list[Hypothesis]]:
-    """The `n_best` hypotheses for each of `rows`.
+) -> list[list[Response]]:
+    """The `n_best` responses to each prompt.
 
-    With a seed, a message's samples depend on its position, counted from `first_position`.
+    With a seed, a prompt's samples depend on its position, counted from `first_position`.
     """
-    constraints = Constraints.of(settings, tokenizer, generator.device)
+    constraints = Constraints.of(settings, generator.tokenizer, generator.device)
 
-    def hypotheses(places: np.ndarray, limit: int) -> list[list[Hypothesis]]:
-        memory = generator.encoder(prompts.context(rows[places], generator.device))
-        if not settings.samples:
-            return beam_search(generator, memory, settings, constraints, limit)
-        positions = first_position + places
-        return _best_samples(generator, memory, settings, constraints, limit, positions)
+    def responses(rows: np.ndarray, limit: int) -> list[list[Response]]:
+        memory = generator.encode(take(prompts, rows))
+        if not settings.is_sampling:
+            return beam_search(generator, memory, len(rows), settings, constraints, limit)
+        return _best_samples(generator, memory, settings, constraints, limit, first_position + rows)
 
-    return in_batches(hypotheses, prompts, rows, settings, batch_size)
+    return in_batches(responses, generator.widths(prompts), settings, batch_size)
 
 
 def in_batches[Result](
     decode: Callable[[np.ndarray, int], list[Result]],
-    prompts: Prompts,
-    rows: np.ndarray,
+    widths: np.ndarray,
     settings: SearchSettings,
     batch_size: int,
 ) -> list[Result]:
-    """A result for each row. `decode` gets places in `rows`, and the length limit they share."""
+    """A result for each row of `widths`. `decode` gets rows, and the length limit they share."""
     results: dict[int, Result] = {}
-    limits = np.array([settings.length_limit(length) for length in prompts.widths[rows, 0]])
+    limits = np.array([settings.length_limit(length) for length in widths[:, 0]])
     for limit in np.unique(limits).tolist():
         with_limit = np.flatnonzero(limits == limit)
-        for batch in similar_batches(prompts.widths[rows[with_limit]], batch_size):
-            places = with_limit[batch]
-            results.update(zip(places.tolist(), decode(places, limit), strict=True))
-    return [results[place] for place in range(len(rows))]
+        for batch in similar_batches(widths[with_limit], batch_size):
+            rows = with_limit[batch]
+            results.update(zip(rows.tolist(), decode(rows, limit), strict=True))
+    return [results[row] for row in range(len(widths))]
 
 
 def _best_samples(
     generator: Generator,
-    memory: Memory,
+    memory: Any,
     settings: SearchSettings,
     constraints: Constraints,
     max_length: int,
     positions: np.ndarray,
-) -> list[list[Hypothesis]]:
+) -> list[list[Response]]:
     """As in OpenNMT, `beam_size` samples are drawn, and the `n_best` likeliest are kept."""
     seeds = [None if settings.seed < 0 else (settings.seed, position) for position in positions]
     shape = (settings.width, max_length)
@@ -91,18 +83,17 @@ def _best_samples(
 
 
 @torch.no_grad()
-def score_replies(
+def score_responses(
     generator: Generator,
-    prompts: Prompts,
-    rows: np.ndarray,
-    replies: Sequences,
+    prompts: Sequence[Prompt],
+    responses: Sequence[Response],
     batch_size: int = BATCH_SIZE,
 ) -> np.ndarray:
-    """log G of each whole reply, given the prompt in the same place of `rows`."""
-    scores = np.zeros(len(rows))
-    lengths = np.column_stack([prompts.widths[rows], replies.lengths])
-    for batch in similar_batches(lengths, batch_size):
-        padded = Padded.of(replies, batch[:, None], replies.lengths[batch].max(), generator.device)
-        context = prompts.context(rows[batch], generator.device)
-        scores[batch] = generator(context, padded).squeeze(1).cpu().numpy()
+    """log G of each response, which holds the generator's ids, given the prompt in its place."""
+    scores = np.zeros(len(prompts))
+    lengths = np.column_stack([generator.widths(prompts), [len(one.ids) for one in responses]])
+    for rows in similar_batches(lengths, batch_size):
+        memory = generator.encode(take(prompts, rows))
+        found = generator.log_probs(memory, [[responses[row]] for row in rows])
+        scores[rows] = found.squeeze(1).cpu().numpy()
     return scores

@@ -1,17 +1,14 @@
 """Random sampling, for users and for adversarial training."""
 
-from operator import itemgetter
+from typing import Any
 
 import torch
 from onmt.translate.greedy_search import sample_topk, sample_topp
 from torch import Tensor
 
-from onmt_reat.corpus.sequences import BOS, EOS
-from onmt_reat.models.decoder import Unrolling
-from onmt_reat.models.encoder import Memory
-from onmt_reat.models.generator import Generator
+from onmt_reat.models.interface import Generator
+from onmt_reat.models.texts import Response
 from onmt_reat.search.constraints import Constraints
-from onmt_reat.search.hypothesis import Hypothesis
 
 _GROUP = 128
 _SHARE_WORTH_DROPPING = 0.15  # Dropping finished messages copies the encodings of the rest.
@@ -20,49 +17,47 @@ _SHARE_WORTH_DROPPING = 0.15  # Dropping finished messages copies the encodings 
 @torch.no_grad()
 def sample(
     generator: Generator,
-    memory: Memory,
+    memory: Any,
     uniforms: Tensor,
     temperature: float,
     top_k: int = -1,
     top_p: float = 0.0,
     constraints: Constraints | None = None,
-) -> list[list[Hypothesis]]:
+) -> list[list[Response]]:
     """P samples for each message, each scored by its log-probability at this temperature.
 
     `uniforms` `(B, P, T)` holds a number in [0, 1) for each token that may be drawn. They are
     the only randomness, so a sample does not depend on its batch.
     """
     messages, paths, max_length = uniforms.shape
-    device = uniforms.device
+    device, end = uniforms.device, generator.tokenizer.end
     uniforms = uniforms.flatten(0, 1)
-    written = torch.full((messages * paths, 1 + max_length), BOS, device=device)
+    written = torch.full((messages * paths, max_length), end, device=device)
     lengths = torch.zeros(messages * paths, dtype=torch.long, device=device)
     scores = torch.zeros(messages * paths, device=device)
-    decoder = Unrolling(generator.decoder, memory, paths)
-    output = generator.output_layer(memory.summary.dtype)
-    rows = torch.arange(messages * paths, device=device).view(messages, paths)  # In the decoder.
+    state = generator.start(memory, paths)
+    rows = torch.arange(messages * paths, device=device).view(messages, paths)  # In the state.
     unfinished = torch.ones_like(rows, dtype=torch.bool)
 
     for step in range(max_length):
-        steps = decoder.read(written[rows, step].unsqueeze(-1))
-        live = rows[unfinished]
-        logits = output(steps.map(itemgetter((*unfinished.nonzero(as_tuple=True), 0))))
+        is_last, live, logits = step == max_length - 1, rows[unfinished], state.logits(unfinished)
         if constraints is not None:
-            constraints.apply(logits, written[live, 1 : step + 1], step == max_length - 1)
+            constraints.apply(logits, written[live, :step], is_last)
         tokens, log_probs = _draw(logits, uniforms[live, step], temperature, top_k, top_p)
-        written[live, step + 1] = tokens
+        written[live, step] = tokens
         lengths[live] = step + 1
         scores[live] += log_probs
-        unfinished &= written[rows, step + 1] != EOS
-        busy = unfinished.any(1)
-        if not busy.any():
+        unfinished &= written[rows, step] != end
+        busy, kept = unfinished.any(1), None
+        if is_last or not busy.any():
             break
         if busy.sum() <= (1 - _SHARE_WORTH_DROPPING) * len(busy):
-            decoder.keep(busy)
+            kept = torch.arange(rows.numel(), device=device).view_as(rows)[busy]
             rows, unfinished = rows[busy], unfinished[busy]
+        state.advance(written[rows, step], kept)
 
-    found = zip(written[:, 1:].tolist(), lengths.tolist(), scores.tolist(), strict=True)
-    flat = [Hypothesis(ids[:length], score) for ids, length, score in found]
+    found = zip(written.tolist(), lengths.tolist(), scores.tolist(), strict=True)
+    flat = [generator.response(ids[:length], score) for ids, length, score in found]
     return [flat[start : start + paths] for start in range(0, len(flat), paths)]
 
 

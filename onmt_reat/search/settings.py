@@ -1,11 +1,11 @@
 """How replies are searched for. Names and meanings are those of `onmt_translate`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from onmt.translate.penalties import PenaltyBuilder
 
 from onmt_reat.errors import ReatError
-from onmt_reat.search.hypothesis import Hypothesis
+from onmt_reat.models.texts import Response
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class SearchSettings:
             (self.random_sampling_temp >= 0, "-random_sampling_temp must not be negative"),
             (0 <= self.min_confidence <= 1, "the least confidence must be from 0 to 1"),
             (
-                self.samples or self.random_sampling_temp == 1,
+                self.is_sampling or self.random_sampling_temp == 1,
                 "-random_sampling_temp does not apply to beam search: add -random_sampling_topk -1",
             ),
         ):
@@ -57,10 +57,10 @@ class SearchSettings:
     @property
     def names_a_search(self) -> bool:
         """If not, a model that can choose among several replies does so."""
-        return self.beam_size is not None or self.samples
+        return self.beam_size is not None or self.is_sampling
 
     @property
-    def samples(self) -> bool:
+    def is_sampling(self) -> bool:
         return self.random_sampling_topk != 0 or self.random_sampling_topp != 0
 
     def length_limit(self, message_length: int) -> int:
@@ -70,8 +70,8 @@ class SearchSettings:
         by_ratio = int(message_length * self.max_length_ratio + 5)
         return max(self.min_length, min(self.max_length, by_ratio))
 
-    def penalised(self, hypothesis: Hypothesis) -> Hypothesis:
+    def penalised(self, response: Response) -> Response:
         """With the length penalty applied to its log-probability."""
         penalty = PenaltyBuilder(None, self.length_penalty).length_penalty
-        divisor = penalty(len(hypothesis.ids) + 1, alpha=self.alpha)
-        return hypothesis._replace(score=hypothesis.score / divisor)
+        divisor = penalty(len(response.ids) + 1, alpha=self.alpha)
+        return replace(response, score=response.score / divisor)

@@ -49,5 +49,8 @@ RANKER = Format("ranker")
 JUDGE = Format("judge")
 RATING_KEY = Format("rating key")
 
-CHECKPOINT = Format("checkpoint", (migrations.checkpoint_1_to_2, migrations.checkpoint_2_to_3))
+CHECKPOINT = Format(
+    "checkpoint",
+    (migrations.checkpoint_1_to_2, migrations.checkpoint_2_to_3, migrations.checkpoint_3_to_4),
+)
 STUDY = Format("study")

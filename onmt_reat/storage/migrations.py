@@ -6,11 +6,46 @@ Header = dict[str, Any]
 
 
 def checkpoint_1_to_2(header: Header) -> None:
-    """Version 2 added copying."""
+    """Copying, and its two changes to the reward."""
+    header["architecture"].setdefault("copies", False)
+    _add_options(
+        header, {"-reat_copy": False}, {"-reat_ranker_ceiling": 1, "-reat_flaw_penalty": 0}
+    )
 
 
 def checkpoint_2_to_3(header: Header) -> None:
-    """Version 3 added common words."""
+    """A lexicon says which of its words are common. Without that, all count as common."""
+    if choosing := header.get("choosing"):
+        words = choosing.setdefault("lexicon", None)
+        if isinstance(words, str):
+            choosing["lexicon"] = {"words": words, "common": words}
+
+
+def checkpoint_3_to_4(header: Header) -> None:
+    """Any kind of generator and discriminator. Sizes go by the names of their options."""
+    # Until this version, an export or a new way of choosing stamped an older header as current.
+    checkpoint_1_to_2(header)
+    checkpoint_2_to_3(header)
+    old = header["architecture"]
+    del old["vocabulary_size"]
+    renamed = {
+        "embedding_size": "word_vec_size",
+        "max_source_tokens": "src_seq_length_trunc",
+        "max_reply_tokens": "tgt_seq_length_trunc",
+        "generator_candidates": "reat_generator_candidates",
+        "discriminator_candidates": "reat_discriminator_candidates",
+        "copies": "reat_copy",
+    }
+    header["architecture"] = {renamed.get(name, name): value for name, value in old.items()}
+    kinds = {"-reat_generator": "lstm", "-reat_discriminator": "lstm"}
+    _add_options(header, {"-accum_count": [1], **kinds}, {"-reat_rewards": {}})
+
+
+def _add_options(header: Header, of_every_run: Header, of_later_phases: Header) -> None:
+    """A run that only pre-trains stores no option of the later phases."""
+    stored = header["options"]
+    later = of_later_phases if "-reat_temperature" in stored else {}
+    header["options"] = of_every_run | later | stored
 
 
 def manifest_1_to_2(manifest: Header) -> None:

@@ -1,53 +1,69 @@
-"""A split's pairs with their candidates."""
+"""A split's pairs, each with its prompt."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from onmt_reat.corpus.folder import PROTOTYPES_FILE, PreparedFolder
-from onmt_reat.corpus.sequences import Sequences
+from onmt_reat.corpus.sequences import EOS
 from onmt_reat.corpus.tokenised import TokenisedPairs
+from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.errors import ReatError
 from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.interface import Generator
+from onmt_reat.models.texts import Prompt, Response, take
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile, read_candidates
-from onmt_reat.search.prompts import Prompts
 
 
 @dataclass(frozen=True)
 class Examples:
+    prompts: list[Prompt]
+    prompt_of: np.ndarray  # (pairs,)
+    texts: list[str]  # Of each pair's response.
     pairs: TokenisedPairs
-    prompts: Prompts
+    tokenizer: Tokenizer
 
     @classmethod
     def load(cls, folder: PreparedFolder, split: str, architecture: Architecture) -> "Examples":
+        pairs = folder.tokenised(split)
         if architecture.edits_a_prototype and split == "train":
-            return cls._with_prototypes(folder, architecture)
-        pairs, messages = folder.tokenised(split), folder.messages(split)
-        candidates: list[list[Candidate]] = [[]] * len(messages)
-        if architecture.generator_candidates or architecture.discriminator_candidates:
-            candidates = CandidateFile.of(folder, split).retrieve(messages)
-        return cls(pairs, Prompts.of(pairs.messages, candidates, folder.tokenizer, architecture))
+            prompts, prompt_of = _with_prototypes(folder), np.arange(len(pairs))
+        else:
+            messages, prompt_of = folder.messages(split), pairs.message_of
+            found: list[list[Candidate]] = [[]] * len(messages)
+            if architecture.reat_generator_candidates or architecture.reat_discriminator_candidates:
+                found = CandidateFile.of(folder, split).retrieve(messages)
+            prompts = list(map(Prompt.of, messages, found))
+        texts = [pair.response for pair in folder.pairs(split)]
+        return cls(prompts, prompt_of, texts, pairs, folder.tokenizer)
 
-    @classmethod
-    def _with_prototypes(cls, folder: PreparedFolder, architecture: Architecture) -> "Examples":
-        """Each pair has a prototype of its own, and so a prompt of its own."""
-        path, pairs = folder.path / PROTOTYPES_FILE, folder.tokenised("train")
-        if not path.exists():
-            raise ReatError(f"Edit needs {path}: run `reat prepare` again, adding --prototypes")
-        records = list(read_candidates(path, folder))
-        if [message for message, _ in records] != [pair.message for pair in folder.pairs("train")]:
-            raise ReatError(f"{path} does not follow train.src: it is from another corpus")
-        messages = Sequences.of([pairs.messages[row] for row in pairs.message_of])
-        prompts = Prompts.of(
-            messages, [found for _, found in records], folder.tokenizer, architecture
-        )
-        return cls(TokenisedPairs(messages, pairs.responses, np.arange(len(pairs))), prompts)
+    def __len__(self) -> int:
+        return len(self.prompt_of)
 
-    def lengths(self, with_responses: bool) -> np.ndarray:
-        """`(pairs, sides)`: the lengths that the pairs of a batch should share."""
-        sources = self.prompts.widths[self.pairs.message_of]
-        if not with_responses:
-            return sources
-        limit = self.prompts.architecture.max_reply_tokens
+    def prompts_of(self, pairs: np.ndarray) -> list[Prompt]:
+        return take(self.prompts, self.prompt_of[pairs])
+
+    def responses_of(self, pairs: np.ndarray) -> list[Response]:
+        """What people wrote, with the ids that `prepare` stored."""
+        return [
+            Response(self.texts[pair], True, [*self.pairs.responses[pair], EOS], self.tokenizer)
+            for pair in pairs
+        ]
+
+    def lengths(self, generator: Generator) -> np.ndarray:
+        """`(pairs, sides)`: the lengths that a batch should share. The response's is last."""
+        limit = generator.architecture.tgt_seq_length_trunc
         # A response's padding costs about twice as much: it pays for the attention over both.
-        return np.column_stack([sources, 2 * np.minimum(self.pairs.responses.lengths, limit)])
+        responses = 2 * np.minimum(self.pairs.responses.lengths, limit)
+        return np.column_stack([generator.widths(self.prompts)[self.prompt_of], responses])
+
+
+def _with_prototypes(folder: PreparedFolder) -> list[Prompt]:
+    """Each pair has a prototype of its own, and so a prompt of its own."""
+    path = folder.path / PROTOTYPES_FILE
+    if not path.exists():
+        raise ReatError(f"Edit needs {path}: run `reat prepare` again, adding --prototypes")
+    records = list(read_candidates(path, folder))
+    if [message for message, _ in records] != [pair.message for pair in folder.pairs("train")]:
+        raise ReatError(f"{path} does not follow train.src: it is from another corpus")
+    return [Prompt.of(*record) for record in records]

@@ -1,6 +1,7 @@
 """Fits, on `valid`, how a trained model chooses among its replies."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +13,9 @@ from scipy.special import log_expit
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.evaluation.resemblance import Resemblance
 from onmt_reat.models.checkpoint import Checkpoint
-from onmt_reat.retrieval.reranking import load_ranker
-from onmt_reat.scoring.choosing import Choosing
-from onmt_reat.scoring.pooling import FEATURES, Pool, Pooler, PoolSettings
+from onmt_reat.models.texts import take
+from onmt_reat.scoring.choosing import Choosing, build_scorers
+from onmt_reat.scoring.pool import Pool, PoolSettings, write_pools
 from onmt_reat.search.settings import SearchSettings
 from onmt_reat.storage.formats import CHECKPOINT
 from onmt_reat.storage.tensors import save_tensors
@@ -25,50 +26,57 @@ log = logging.getLogger(__name__)
 MOST_MESSAGES = 2_000
 
 
-def add_choosing(model: Path, out: Path, folder: PreparedFolder, pool: PoolSettings) -> None:
-    """Write `model` to `out`, which may be the same file, with its fitted way of choosing."""
+def add_choosing(
+    model: Path, out: Path, folder: PreparedFolder, pool: PoolSettings, rewards: Iterable[str] = ()
+) -> None:
+    """Write `model` to `out`, which may be the same file, with its fitted way of choosing.
+
+    The registered scorers that were `rewards` take part too.
+    """
     checkpoint = Checkpoint(model)
-    generator = checkpoint.generator()
+    architecture, lexicon = checkpoint.architecture, folder.lexicon
+    generator, discriminator = checkpoint.generator(folder), checkpoint.discriminator(folder)
     generator.freeze(torch.float32)
-    ranker, lexicon = load_ranker(folder), folder.lexicon
-    pooler = Pooler(generator, checkpoint.discriminator(), ranker, folder.tokenizer, pool, lexicon)
-    prompts = Examples.load(folder, "valid", checkpoint.architecture).prompts
+    names = ["ranker", *["discriminator"] * bool(discriminator), "likelihood", *rewards, "flaws"]
+    scorers = build_scorers(names, architecture, folder, discriminator, lexicon)
+    prompts = Examples.load(folder, "valid", architecture).prompts
     rows = np.random.default_rng(0).permutation(len(prompts))[:MOST_MESSAGES]
     log.info(f"Fitting the choice of replies on {len(rows):,} messages of valid")
-    pools = pooler(prompts, rows, SearchSettings())
+    pools = write_pools(generator, scorers, take(prompts, rows), pool, SearchSettings())
     resemblance = Resemblance.of(folder.pairs("valid"))
-    hits = [
-        resemblance(row, [folder.tokenizer.decode(one.ids) for one in found.hypotheses])
-        for row, found in zip(rows, pools, strict=True)
+    qualities = [
+        resemblance(row, [response.text for response in found.responses])
+        for row, found in zip(rows.tolist(), pools, strict=True)
     ]
-    choosing = replace(fit(pool, pools, np.array(hits)), lexicon=lexicon)
+    choosing = replace(fit(pool, pools, np.array(qualities)), lexicon=lexicon)
     log.info("  " + ", ".join(f"{name} {weight:.3f}" for name, weight in choosing.weights.items()))
     header = checkpoint.header | {"choosing": choosing.stored()}
     save_tensors(out, CHECKPOINT, checkpoint.tensors(), header)
 
 
-def fit(settings: PoolSettings, pools: list[Pool], hits: np.ndarray) -> Choosing:
-    """`hits` `(messages, replies)` says how good each reply is, from 0 to 1."""
-    features = np.stack([pool.features for pool in pools])
-    # Only differences within a pool decide a choice. No measure may count against a reply.
-    centred = (features - features.mean(1, keepdims=True)).reshape(-1, len(FEATURES))
-    weights, _ = nnls(centred, (hits - hits.mean(1, keepdims=True)).ravel())
+def fit(settings: PoolSettings, pools: list[Pool], qualities: np.ndarray) -> Choosing:
+    """`qualities` `(messages, responses)` says how good each response is, from 0 to 1."""
+    names = [name for name in pools[0].scores if name != "flaws"]
+    features = np.array([[pool.scores[name] for name in names] for pool in pools], float).mT
+    # Only differences within a pool decide a choice. No scorer may count against a response.
+    centred = (features - features.mean(1, keepdims=True)).reshape(-1, len(names))
+    weights, _ = nnls(centred, (qualities - qualities.mean(1, keepdims=True)).ravel())
     if not weights.any():  # Too little to learn from.
-        weights[FEATURES.index("likelihood")] = 1
-    choosing = Choosing(settings, dict(zip(FEATURES, weights.tolist(), strict=True)))
+        weights[names.index("likelihood")] = 1
+    choosing = Choosing(settings, dict(zip(names, weights.tolist(), strict=True)))
 
-    # On the winners alone, since a winner's merit is partly luck.
-    places, merits, _ = zip(*(choosing.ranking(pool)[0] for pool in pools), strict=True)
-    slope, intercept = _platt_scaling(np.array(merits), hits[np.arange(len(pools)), places])
+    # On the winners alone, since a winner's score is partly luck.
+    places, scores, _ = zip(*(choosing.ranking(pool)[0] for pool in pools), strict=True)
+    slope, intercept = _platt_scaling(np.array(scores), qualities[np.arange(len(pools)), places])
     return replace(choosing, slope=slope, intercept=intercept)
 
 
-def _platt_scaling(merits: np.ndarray, hits: np.ndarray) -> tuple[float, float]:
+def _platt_scaling(scores: np.ndarray, qualities: np.ndarray) -> tuple[float, float]:
     # Drawn in a little from 0 and 1, so that a few messages cannot give certainty.
-    targets = (len(hits) * hits + 1) / (len(hits) + 2)
+    targets = (len(qualities) * qualities + 1) / (len(qualities) + 2)
 
     def loss(line: np.ndarray) -> float:
-        logits = line[0] * merits + line[1]
+        logits = line[0] * scores + line[1]
         return -np.sum(targets * log_expit(logits) + (1 - targets) * log_expit(-logits))
 
     slope, intercept = minimize(loss, [0.0, 0.0], bounds=[(0, None), (None, None)]).x

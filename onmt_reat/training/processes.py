@@ -1,6 +1,6 @@
 """Data parallelism: each process takes a share of every batch, and their gradients are summed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -41,12 +41,12 @@ class Processes:
         if total**2 != squares * self.count:
             raise ReatError(f"the processes disagree on the {what}")
 
-    def sum_gradients(self, model: nn.Module) -> None:
+    def sum_gradients(self, weights: Iterable[nn.Parameter]) -> None:
         if self.count == 1:
             return
         with _communicating():
             pending = []
-            for parameter in model.parameters():
+            for parameter in weights:
                 if parameter.grad is None:  # This process's share of a short batch was empty.
                     parameter.grad = torch.zeros_like(parameter)
                 pending.append(distributed.all_reduce(parameter.grad, async_op=True))

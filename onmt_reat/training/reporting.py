@@ -70,7 +70,7 @@ class Reporter(ReportMgr):
             name: counts[part] / counts[whole]
             for name, part, whole in (
                 ("perplexity", "nats", "tokens"),
-                ("discriminator_accuracy", "judged right", "judged"),
+                ("discriminator_accuracy", "classified right", "classified"),
                 ("mismatches_caught", "mismatched caught", "mismatched"),
                 ("reward", "reward", "samples"),
                 ("pairs_per_second", "pairs", "seconds"),

@@ -4,6 +4,7 @@ import logging
 import signal
 from argparse import Namespace
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,13 @@ import torch
 from onmt.utils.optimizers import make_learning_rate_decay_fn
 
 from onmt_reat.bounds import settings_from
-from onmt_reat.corpus.embeddings import resized
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.hardware import choose_precision
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.checkpoint import Checkpoint
-from onmt_reat.models.discriminator import Discriminator
-from onmt_reat.models.generator import Generator
-from onmt_reat.scoring.pooling import PoolSettings
+from onmt_reat.models.interface import Part
+from onmt_reat.models.registry import GENERATORS, SCORERS
+from onmt_reat.scoring.pool import PoolSettings
 from onmt_reat.storage.digests import digest_path
 from onmt_reat.storage.locks import exclusive
 from onmt_reat.training.examples import Examples
@@ -41,8 +41,8 @@ DECISIVE_OPTIONS = (
     *("src_seq_length_trunc", "tgt_seq_length_trunc", "seed", "train_steps", "valid_steps"),
     *("batch_size", "world_size", "learning_rate", "adam_beta1", "adam_beta2", "max_grad_norm"),
     *("decay_method", "learning_rate_decay", "start_decay_steps", "decay_steps", "warmup_steps"),
+    *("accum_count", "reat_generator", "reat_discriminator"),
 )
-EMBEDDING_SCALE = 0.4  # The root mean square of a Word2Vec component at the start.
 
 
 def train(opt: Namespace, processes: Processes) -> None:
@@ -70,7 +70,7 @@ def _fit_choosing(opt: Namespace, saver: Saver) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     pool = settings_from(PoolSettings, vars(opt), "reat_pool_")
-    add_choosing(saver.best_path, saver.best_path, saver.folder, pool)
+    add_choosing(saver.best_path, saver.best_path, saver.folder, pool, opt.reat_rewards)
 
 
 def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None) -> ReatTrainer:
@@ -86,7 +86,7 @@ def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None)
     state = _new_state(opt, settings, folder, processes.device)
     architecture = state.generator.architecture
     examples = Examples.load(folder, "train", architecture)
-    validator = Validator(folder, architecture, settings.valid_messages)
+    validator = Validator(folder, state.generator, settings.valid_messages)
 
     options = {f"-{name}": getattr(opt, name) for name in DECISIVE_OPTIONS}
     options |= {f"-reat_{name}": value for name, value in settings.decisive().items()}
@@ -104,11 +104,12 @@ def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None)
         opt.batch_size,
         opt.seed,
         processes,
+        opt.accum_count[0],
     )
     log.info(
-        f"Training on {len(examples.pairs):,} pairs "
+        f"Training on {len(examples):,} pairs "
         f"({updates.orders[Update.LIKELIHOOD].batches_in_an_epoch:,} batches an epoch) "
-        f"on {processes.device} in {state.generator.embeddings.precision}; "
+        f"on {processes.device} in {choose_precision(opt.model_dtype, processes.device)}; "
         f"generator {_size(state.generator):,} weights, "
         f"discriminator {_size(state.discriminator):,}"
     )
@@ -119,26 +120,17 @@ def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None)
 def _new_state(
     opt: Namespace, settings: ReatSettings, folder: PreparedFolder, device: torch.device
 ) -> State:
-    architecture = Architecture(
-        vocabulary_size=len(folder.tokenizer),
-        embedding_size=opt.word_vec_size,
-        hidden_size=opt.hidden_size,
-        candidate_count=1 if opt.encoder_type == "edit" else folder.settings["candidates"],
-        generator_candidates=settings.generator_candidates,
-        discriminator_candidates=settings.discriminator_candidates,
-        max_source_tokens=opt.src_seq_length_trunc,
-        max_reply_tokens=opt.tgt_seq_length_trunc,
-        encoder_type=opt.encoder_type,
-        decoder_type=opt.decoder_type,
-        copies=settings.copy,
-    )
-    vectors = resized(folder.embeddings(), opt.word_vec_size)
+    count = 1 if opt.encoder_type == "edit" else folder.settings["candidates"]
+    architecture = replace(Architecture.of(opt), candidate_count=count)
     torch.manual_seed(opt.seed)
-    generator = Generator(architecture, opt.dropout[0]).to(device)
-    discriminator = Discriminator(architecture).to(device)
-    for embeddings in (generator.embeddings, discriminator.embeddings):
-        embeddings.load(vectors * EMBEDDING_SCALE * opt.word_vec_size**0.5)
-        embeddings.precision = choose_precision(opt.model_dtype, device)
+    generator = GENERATORS[opt.reat_generator](architecture, folder)
+    discriminator = SCORERS[opt.reat_discriminator](architecture, folder)
+    for part in (generator, discriminator):
+        part.initialise(folder)
+        part.to(device).train().set_precision(choose_precision(opt.model_dtype, device))
+    for layer in generator.modules():
+        if isinstance(layer, torch.nn.Dropout):
+            layer.p = opt.dropout[0]
 
     shared = ((opt.adam_beta1, opt.adam_beta2), opt.max_grad_norm)
     optimisers = {
@@ -170,5 +162,5 @@ def _open_tensorboard(opt: Namespace) -> Any:
     return SummaryWriter(opt.tensorboard_log_dir or f"{opt.save_model}_tensorboard")
 
 
-def _size(model: torch.nn.Module) -> int:
-    return sum(parameter.numel() for parameter in model.parameters())
+def _size(part: Part) -> int:
+    return sum(weight.numel() for weight in part.trained_weights().values())

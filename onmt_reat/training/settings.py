@@ -1,9 +1,10 @@
 """The settings of Algorithm 1. Each is the `onmt_train` option `-reat_<name>`."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE, bounded, option, switch
+from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE, bounded, option, switch, weights
 
 _ALWAYS_DECISIVE = (
     *("generator_candidates", "discriminator_candidates", "copy"),
@@ -42,6 +43,9 @@ class ReatSettings:
     )
     flaw_penalty: float = option(
         0.0, AMOUNT, "Taken from the reward of a flawed sample, such as an echo."
+    )
+    rewards: Mapping[str, float] = option(
+        {}, weights, "Registered scorers to add to the reward, as NAME=WEIGHT,NAME=WEIGHT."
     )
     mismatched_negatives: bool = option(
         False, switch, "Give the discriminator another message's reply as a second negative."

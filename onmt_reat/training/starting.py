@@ -15,7 +15,6 @@ log = logging.getLogger(__name__)
 
 # What may change when a run is extended in place, and leave its best model's score comparable.
 _EXTENSIBLE = re.compile("_steps|_rounds|learning_rate|decay|likelihood_weight|train_from")
-_BEFORE_FORMAT_2 = {"-reat_copy": False, "-reat_ranker_ceiling": 1.0, "-reat_flaw_penalty": 0.0}
 
 
 def restore(state: State, saver: Saver, train_from: Path | None) -> None:
@@ -42,10 +41,9 @@ def restore(state: State, saver: Saver, train_from: Path | None) -> None:
 def _changes(checkpoint: Checkpoint, saver: Saver) -> dict[str, str]:
     if saver.folder.mismatch(checkpoint.header["data"]):
         return {"data": "it was trained on other data"}
-    stored = _BEFORE_FORMAT_2 | checkpoint.header["options"]
     return {
         name: f"{name} was {value}, and is now {saver.options[name]}"
-        for name, value in stored.items()
+        for name, value in checkpoint.header["options"].items()
         if saver.options.get(name, value) != value
     }
 

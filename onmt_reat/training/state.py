@@ -4,12 +4,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from onmt.utils.optimizers import Optimizer
-from torch import Tensor, nn
+from torch import Tensor
 
 from onmt_reat.hardware import fastest_adam
 from onmt_reat.models.checkpoint import Checkpoint
-from onmt_reat.models.discriminator import Discriminator
-from onmt_reat.models.generator import Generator
+from onmt_reat.models.interface import Generator, Part, Scorer
 from onmt_reat.storage.tensors import prefixed
 from onmt_reat.training.schedule import Update
 from onmt_reat.training.validation import Scores
@@ -20,14 +19,14 @@ class Adam(Optimizer):
 
     def __init__(
         self,
-        model: nn.Module,
+        part: Part,
         learning_rate: float,
         betas: tuple[float, float],
         max_grad_norm: float,
         decay: Any = None,
     ) -> None:
-        self.model = model
-        adam = fastest_adam(model, learning_rate, betas)
+        self.weights = part.trained_weights()
+        adam = fastest_adam(part, learning_rate, betas)
         super().__init__(adam, learning_rate, decay, max_grad_norm)
 
     def count_from(self, steps_done: int) -> None:
@@ -36,12 +35,12 @@ class Adam(Optimizer):
     def tensors(self) -> dict[str, Tensor]:
         return {
             f"{name}.{key}": value
-            for name, parameter in self.model.named_parameters()
+            for name, parameter in self.weights.items()
             for key, value in self._optimizer.state.get(parameter, {}).items()
         }
 
     def load_tensors(self, tensors: dict[str, Tensor]) -> None:
-        number_of = {name: number for number, (name, _) in enumerate(self.model.named_parameters())}
+        number_of = {name: number for number, name in enumerate(self.weights)}
         state: dict[int, dict[str, Tensor]] = {}
         for full_name, value in tensors.items():
             name, _, key = full_name.rpartition(".")
@@ -54,15 +53,15 @@ class State:
     """Data order and random draws follow from the seed and `step`, so they are not here."""
 
     generator: Generator
-    discriminator: Discriminator
+    discriminator: Scorer
     optimisers: dict[Update, Adam]
     step: int = 0
     pretrained_scores: Scores | None = None  # Set when likelihood pre-training ends.
 
     def weights(self) -> dict[str, Tensor]:
         return {
-            **prefixed("generator.", dict(self.generator.named_parameters())),
-            **prefixed("discriminator.", dict(self.discriminator.named_parameters())),
+            **prefixed("generator.", self.generator.trained_weights()),
+            **prefixed("discriminator.", self.discriminator.trained_weights()),
         }
 
     def optimiser_tensors(self) -> dict[str, Tensor]:

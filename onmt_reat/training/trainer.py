@@ -16,13 +16,13 @@ from onmt_reat.training.saver import Saver
 from onmt_reat.training.schedule import Phase, Step, Update
 from onmt_reat.training.state import State
 from onmt_reat.training.updates import Loss, Updates
-from onmt_reat.training.validation import MESSAGES_TO_JUDGE_COLLAPSE, Scores, Validator
+from onmt_reat.training.validation import FEWEST_REPLIES_TO_COLLAPSE, Scores, Validator
 
 log = logging.getLogger(__name__)
 
 _COUNTS = {
     Update.LIKELIHOOD: ("nats", "tokens"),
-    Update.DISCRIMINATOR: ("judged", "judged right", "mismatched", "mismatched caught"),
+    Update.DISCRIMINATOR: ("classified", "classified right", "mismatched", "mismatched caught"),
     Update.POLICY: ("reward", "samples"),
 }
 
@@ -103,7 +103,7 @@ class ReatTrainer(Trainer):
             self.state.step, scores, verdict, self.validator.messages, replies
         )
         collapse = pretrained and scores.collapse_from(pretrained)
-        if collapse and len(replies) >= MESSAGES_TO_JUDGE_COLLAPSE:
+        if collapse and len(replies) >= FEWEST_REPLIES_TO_COLLAPSE:
             raise ReatError(
                 f"the generator collapsed by step {self.state.step}: {collapse}. Lower "
                 "-reat_policy_learning_rate or raise -reat_likelihood_weight, and give -train_from "
@@ -130,10 +130,11 @@ class ReatTrainer(Trainer):
         optimiser = self.state.optimisers[step.update]
         pairs = len(self.updates.orders[step.update][step.batch])
         total, counts = 0.0, dict.fromkeys(_COUNTS[step.update], 0.0)
-        if len(self.updates.share(step.update, step.batch)):
-            loss, counts = self._loss(step, number)
+        for places in self.updates.parts(step.update, step.batch):
+            loss, own_counts = self._loss(step, number, places)
             optimiser.backward(loss / pairs)
-            total = loss.item()
+            total += loss.item()
+            counts = {name: count + own_counts[name] for name, count in counts.items()}
 
         total, stops, *sums = self.processes.sum(
             [total, self.stop_request.is_set(), *(counts[name] for name in _COUNTS[step.update])]
@@ -142,24 +143,23 @@ class ReatTrainer(Trainer):
             raise self._diverged(f"non-finite {step.update.value} loss")
         counts = dict(zip(_COUNTS[step.update], sums, strict=True), pairs=pairs)
         # A model that has learnt nothing has the vocabulary's size as its perplexity.
-        hopeless = math.log(100 * self.model.architecture.vocabulary_size)
+        hopeless = math.log(100 * len(self.model.tokenizer.tokens))
         if step.update is Update.LIKELIHOOD and counts["nats"] > hopeless * counts["tokens"]:
             raise self._diverged("training perplexity is far worse than chance")
-        self.processes.sum_gradients(optimiser.model)
+        self.processes.sum_gradients(optimiser.weights.values())
         optimiser.step()
         optimiser.zero_grad()
         self.state.step = number
         self.report_manager.add_step(number, counts, time.perf_counter() - started)
         return stops > 0
 
-    def _loss(self, step: Step, number: int) -> Loss:
+    def _loss(self, step: Step, number: int, places: np.ndarray) -> Loss:
         if step.update is Update.LIKELIHOOD:
-            return self.updates.likelihood(step.batch)
+            return self.updates.likelihood(step.batch, places)
         if step.update is Update.POLICY:
-            return self.updates.policy(step.batch)
-        return self.updates.discrimination(
-            step.batch, self.schedule.frozen_generator_batches(number)
-        )
+            return self.updates.policy(step.batch, places)
+        sampled_together = self.schedule.frozen_generator_batches(number)
+        return self.updates.discrimination(step.batch, places, sampled_together)
 
     def _validation_is_due(self, valid_steps: int) -> bool:
         number, schedule = self.state.step, self.schedule
@@ -178,7 +178,7 @@ class ReatTrainer(Trainer):
             best = self.model_saver.best()
             best.load_into(self.model, "generator")
             numbers = torch.tensor(astuple(Scores(**best.header["scores"])), dtype=torch.float64)
-        self.processes.copy_from_leader([numbers, *self.model.parameters()])
+        self.processes.copy_from_leader([numbers, *self.model.trained_weights().values()])
         self.state.pretrained_scores = Scores(*numbers.tolist())
 
     def _save(self) -> None:

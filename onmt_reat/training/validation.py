@@ -8,9 +8,9 @@ import numpy as np
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.evaluation.metrics import Replies, whole
-from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.generator import Generator
-from onmt_reat.search.decoding import score_replies, search
+from onmt_reat.models.interface import Generator
+from onmt_reat.models.texts import take
+from onmt_reat.search.decoding import score_responses, search
 from onmt_reat.search.settings import SearchSettings
 from onmt_reat.training.examples import Examples
 from onmt_reat.training.settings import ReatSettings
@@ -18,7 +18,7 @@ from onmt_reat.training.updates import without_dropout
 
 COLLAPSED_SHARE = 0.9
 HEALTHY_SHARE = 0.5
-MESSAGES_TO_JUDGE_COLLAPSE = 50
+FEWEST_REPLIES_TO_COLLAPSE = 50
 MOST_EXTRA_ECHO = 0.2
 MOST_TOP_SHARE = 0.2
 
@@ -65,27 +65,26 @@ class Scores:
 class Validator:
     """Uses the same messages every time: Dist-2 can be compared only on one set."""
 
-    def __init__(self, folder: PreparedFolder, architecture: Architecture, most: int) -> None:
-        self._tokenizer = folder.tokenizer
-        self._search = SearchSettings(beam_size=5, max_length=architecture.max_reply_tokens)
-        examples = Examples.load(folder, "valid", architecture)
-        self._prompts = examples.prompts
-        self._rows = np.random.default_rng(0).permutation(len(self._prompts))[:most]
+    def __init__(self, folder: PreparedFolder, generator: Generator, most: int) -> None:
+        limit = generator.architecture.tgt_seq_length_trunc
+        self._search = SearchSettings(beam_size=5, max_length=limit)
+        examples = Examples.load(folder, "valid", generator.architecture)
+        rows = np.random.default_rng(0).permutation(len(examples.prompts))[:most]
+        self._prompts = take(examples.prompts, rows)
         documents = list(responses_by_message(folder.pairs("valid")).items())
-        self.messages = [documents[row][0] for row in self._rows]
-        self._references = [documents[row][1] for row in self._rows]
+        self.messages = [documents[row][0] for row in rows]
+        self._references = [documents[row][1] for row in rows]
         self._human_echo = self._echo(Replies([found[0] for found in self._references]))
-        pairs = np.flatnonzero(np.isin(examples.pairs.message_of, self._rows))
-        self._rows_of_pairs = examples.pairs.message_of[pairs]
-        self._responses = examples.pairs.responses.ended(pairs, architecture.max_reply_tokens)
+        pairs = np.flatnonzero(np.isin(examples.prompt_of, rows))
+        self._pairs_prompts = examples.prompts_of(pairs)
+        self._human = [generator.tokenised(one, limit) for one in examples.responses_of(pairs)]
 
     def __call__(self, generator: Generator) -> tuple[Scores, list[str]]:
         """The scores, and the beam-5 reply to each of `messages`."""
         with without_dropout(generator):
-            scores = score_replies(generator, self._prompts, self._rows_of_pairs, self._responses)
-            found = search(generator, self._tokenizer, self._prompts, self._rows, self._search)
-        replies = [self._tokenizer.decode(best.ids) for (best,) in found]
-        perplexity = math.exp(-scores.sum() / self._responses.lengths.sum())
+            scores = score_responses(generator, self._pairs_prompts, self._human)
+            replies = [best.text for (best,) in search(generator, self._prompts, self._search)]
+        perplexity = math.exp(-scores.sum() / sum(len(one.ids) for one in self._human))
         measured = Replies(replies)
         measures = (
             measured.distinct(2),

@@ -11,7 +11,7 @@ from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.splitting import first_places, responses_by_message
 from onmt_reat.errors import ReatError
 from onmt_reat.evaluation.judge import CorpusJudge, PretrainedJudge, RelevanceTest
-from onmt_reat.evaluation.scoring import Testbed
+from onmt_reat.evaluation.scoring import TestSet
 from onmt_reat.retrieval.candidates import CandidateFile
 from onmt_reat.storage.atomic import stored_lines
 
@@ -67,16 +67,16 @@ def evaluate(inputs: EvaluationInputs) -> dict[str, Any]:
         relevance = _relevance_test(inputs.judge, folder, messages, references)
 
     shown = messages if inputs.src else None
-    testbed = Testbed(len(places), shown, references, candidates, training, relevance)
-    return testbed.report([replies[p] for p in places], baseline and [baseline[p] for p in places])
+    test_set = TestSet(len(places), shown, references, candidates, training, relevance)
+    return test_set.report([replies[p] for p in places], baseline and [baseline[p] for p in places])
 
 
-def held_out_testbed(folder: PreparedFolder, messages: list[str], judge: str | None) -> Testbed:
+def held_out_test_set(folder: PreparedFolder, messages: list[str], judge: str | None) -> TestSet:
     """All that a prepared folder knows about distinct messages of its `valid` and `test`."""
     references, candidates = _held_out(folder, messages, required=True)
     relevance = _relevance_test(judge, folder, messages, references) if references else None
     training = list(stored_lines(folder.checked("train.tgt")))
-    return Testbed(len(messages), messages, references, candidates, training, relevance)
+    return TestSet(len(messages), messages, references, candidates, training, relevance)
 
 
 def _held_out(

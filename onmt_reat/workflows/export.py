@@ -44,11 +44,11 @@ def _model_card(checkpoint: Checkpoint, folder: PreparedFolder) -> list[str]:
     masked = "e-mail addresses, and phone and card numbers" if settings["mask"] else "nothing"
     facts = {
         "Exported by": f"onmt-reat {__version__}",
-        "Design": f"{model.encoder_type}, {model.embedding_size} / {model.hidden_size} units",
-        "Tokenizer": f"{settings['tokenizer']}, {model.vocabulary_size:,} tokens",
+        "Design": f"{model.encoder_type}, {model.word_vec_size} / {model.hidden_size} units",
+        "Tokenizer": f"{settings['tokenizer']}, {len(folder.tokenizer):,} tokens",
         "Retrieval": f"{settings['candidates']} candidates from {settings['documents']} documents",
         "Earlier turns read": folder.context,
-        "Copies tokens": "yes" if model.copies else "no",
+        "Copies tokens": "yes" if model.reat_copy else "no",
         "Checkpoint": f"step {header['step']:,}, {header['phase']} phase",
         "Decoding": "chooses among several replies" if "choosing" in header else "beam search",
         "Training data": f"digest {folder.identity[:12]}",

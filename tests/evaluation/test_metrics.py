@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from onmt_reat.evaluation.metrics import Replies, mean_of, whole
-from onmt_reat.evaluation.scoring import Testbed as Bed
+from onmt_reat.evaluation.scoring import TestSet as Bed
 from onmt_reat.evaluation.significance import compare, estimate
 
 

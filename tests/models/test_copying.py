@@ -7,23 +7,18 @@ import torch
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.sequences import BOS
-from onmt_reat.hardware import CPU
-from onmt_reat.models.decoder import Unrolling
-from onmt_reat.retrieval.candidates import Candidate
-from onmt_reat.search.prompts import Prompts
+from onmt_reat.models.lstm.decoder import Unrolling
+from onmt_reat.models.texts import Prompt
 
 import toy
 
 
 def test_numbers_are_copied_from_the_message_alone(data):
     tokenizer = PreparedFolder.open(data).tokenizer
-    generator, _ = toy.random_generator(0, len(tokenizer), copies=True)
+    generator, _ = toy.random_generator(0, tokenizer=tokenizer, reat_copy=True)
     message, candidate = "tea 12", "jazz 37 ４ ٥ 六"
-    prompts = Prompts.of(
-        tokenizer.encode([message]), [[Candidate(candidate)]], tokenizer, generator.architecture
-    )
-    memory = generator.encoder(prompts.context(torch.arange(1).numpy(), CPU))
-    copies = Unrolling(generator.decoder, memory, 1).read(torch.full((1, 1, 1), BOS)).copies
+    memory = generator.encode([Prompt((message,), (candidate,))])
+    copies = Unrolling(generator.decoder, memory, 1).read(torch.full((1, 1, 1), BOS)).copy_logits
     offered = copies.tokens[copies.logits > -30].tolist()
     assert set(offered) == {*tokenizer.encode([message])[0], *tokenizer.encode(["jazz"])[0]}
 

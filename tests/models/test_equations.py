@@ -1,15 +1,13 @@
 from functools import partial
 
-import numpy as np
 import pytest
 import torch
 
-from onmt_reat.hardware import CPU, cpu_has
-from onmt_reat.models import decoder, dense, recurrent
-from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.discriminator import Discriminator
+from onmt_reat.hardware import cpu_has
+from onmt_reat.models import dense, recurrent
 from onmt_reat.models.dropout import Dropout
-from onmt_reat.scoring.judged import pad_replies
+from onmt_reat.models.lstm import decoder
+from onmt_reat.models.lstm.discriminator import LstmDiscriminator
 
 import equations
 import toy
@@ -18,20 +16,22 @@ MESSAGES, PATHS = 5, 2
 TOLERANCES = {torch.float64: 1e-10, torch.float32: 2e-4}
 
 
+def log_probs_of(generator, temperature=1.0):
+    return lambda prompts, y: generator.log_probs(generator.encode(prompts), y, temperature)
+
+
 def compare(model, compute, equation, prompts, replies, reads_candidates, dtype):
     """Values and the gradient of every weight, against the transcription."""
     weights = {n: p.detach().double().requires_grad_() for n, p in model.named_parameters()}
-    slots = prompts.architecture.candidate_count
     expected = []
-    for row, group in enumerate(replies):
-        present = [c for k in range(slots) if (c := prompts.candidates[row * slots + k])]
-        candidates = present if reads_candidates else None
-        expected += [equation(weights, prompts.messages[row], candidates, y) for y in group]
+    for prompt, group in zip(prompts, replies, strict=True):
+        candidates = list(map(toy.ids_of, prompt.candidates)) if reads_candidates else None
+        expected += [equation(weights, toy.ids_of(prompt.turns[0]), candidates, y) for y in group]
     factors = torch.randn(len(expected), dtype=torch.float64)
     (torch.stack(expected) @ factors).backward()
 
     model.to(dtype)
-    found = compute(prompts.context(np.arange(MESSAGES), CPU), pad_replies(replies, 99, CPU))
+    found = compute(prompts, toy.responses(replies))
     (found.flatten().double() @ factors).backward()
     close = {"atol": TOLERANCES[dtype], "rtol": TOLERANCES[dtype]}
     torch.testing.assert_close(found.flatten().double(), torch.stack(expected), **close)
@@ -48,13 +48,13 @@ def compare(model, compute, equation, prompts, replies, reads_candidates, dtype)
 @pytest.mark.parametrize("copies", [False, True])
 def test_generator_is_equations_11_to_16(reads, slots, temperature, dtype, copies):
     generator, rng = toy.random_generator(
-        slots, generator_candidates=reads, candidate_count=slots, copies=copies
+        slots, reat_generator_candidates=reads, candidate_count=slots, reat_copy=copies
     )
-    prompts = toy.random_prompts(rng, MESSAGES, generator.architecture)
+    prompts = toy.random_prompts(rng, MESSAGES, generator)
     replies = [toy.random_sentences(rng, PATHS, 20, shortest=1) for _ in range(MESSAGES)]
     compare(
         generator,
-        lambda context, y: generator.log_probs(generator.encoder(context), y, temperature),
+        log_probs_of(generator, temperature),
         lambda *arguments: equations.generator(*arguments, temperature, toy.NUMERIC),
         prompts,
         replies,
@@ -67,17 +67,15 @@ def test_generator_is_equations_11_to_16(reads, slots, temperature, dtype, copie
 @pytest.mark.parametrize(("reads", "slots"), [(True, 2), (True, 3), (False, 2)])
 def test_discriminator_is_equations_7_to_10(reads, slots, dtype, monkeypatch):
     monkeypatch.setattr(recurrent, "_ROWS_IN_A_LENGTH_GROUP", 4)
-    torch.manual_seed(slots)
-    rng = np.random.default_rng(slots)
-    architecture = Architecture(20, 5, 8, slots, discriminator_candidates=reads)
-    model = toy.randomised(Discriminator(architecture))
+    design = {"candidate_count": slots, "reat_discriminator_candidates": reads}
+    model, rng = toy.random_model(LstmDiscriminator, slots, **design)
     replies = [toy.random_sentences(rng, PATHS, 20) for _ in range(MESSAGES)]
     replies[3][0] = []
     compare(
         model,
-        lambda context, y: model(context, y).sigmoid(),
+        lambda prompts, y: model(prompts, y).sigmoid(),
         equations.discriminator,
-        toy.random_prompts(rng, MESSAGES, architecture),
+        toy.random_prompts(rng, MESSAGES, model),
         replies,
         reads,
         dtype,
@@ -87,22 +85,30 @@ def test_discriminator_is_equations_7_to_10(reads, slots, dtype, monkeypatch):
 @pytest.mark.parametrize("kind", ["ms2s", "edit"])
 def test_baselines_are_their_definitions(kind):
     generator, rng = toy.random_generator(1, 12, encoder_type=kind, decoder_type=kind)
-    prompts = toy.random_prompts(rng, MESSAGES, generator.architecture)
+    prompts = toy.random_prompts(rng, MESSAGES, generator)
     replies = [toy.random_sentences(rng, PATHS, 12, shortest=1) for _ in range(MESSAGES)]
-    compare(generator, generator, getattr(equations, kind), prompts, replies, True, torch.float64)
+    compare(
+        generator,
+        log_probs_of(generator),
+        getattr(equations, kind),
+        prompts,
+        replies,
+        True,
+        torch.float64,
+    )
 
 
 @pytest.mark.parametrize("kind", toy.DESIGNS)
 def test_dropping_finished_messages_changes_nothing(kind):
     generator, rng = toy.random_generator(2, 12, **toy.DESIGNS[kind])
-    prompts = toy.random_prompts(rng, MESSAGES, generator.architecture)
+    prompts = toy.random_prompts(rng, MESSAGES, generator)
     longest = [9, 1, 17, 5, 13]
     assert decoder._steps_to_drop_finished(torch.tensor(longest)) == [5, 9, 13]
     replies = [[rng.integers(4, 12, n).tolist() for n in (1, most)] for most in longest]
     equation = (
         equations.edit if kind == "edit" else partial(equations.generator, numeric=toy.NUMERIC)
     )
-    compare(generator, generator, equation, prompts, replies, True, torch.float64)
+    compare(generator, log_probs_of(generator), equation, prompts, replies, True, torch.float64)
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5])
@@ -121,14 +127,14 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(share):
 @pytest.mark.parametrize("copies", [False, True])
 def test_bf16_stays_near_fp32_in_values_and_gradients(monkeypatch, copies):
     monkeypatch.setattr(dense, "_BLOCK", 7)
-    generator, rng = toy.random_generator(0, copies=copies)
-    context = toy.random_prompts(rng, 16, generator.architecture).context(np.arange(16), CPU)
-    replies = pad_replies([toy.random_sentences(rng, 1, 20, 1) for _ in range(16)], 99, CPU)
+    generator, rng = toy.random_generator(0, reat_copy=copies)
+    prompts = toy.random_prompts(rng, 16, generator)
+    replies = toy.responses([toy.random_sentences(rng, 1, 20, 1) for _ in range(16)])
     results = []
     for precision in (torch.float32, torch.bfloat16):
         generator.zero_grad()
-        generator.embeddings.precision = precision
-        log_probs = generator(context, replies)
+        generator.set_precision(precision)
+        log_probs = log_probs_of(generator)(prompts, replies)
         log_probs.sum().backward()
         results.append((log_probs, torch.cat([p.grad.flatten() for p in generator.parameters()])))
     (exact, exact_gradient), (rounded, rounded_gradient) = results
@@ -140,10 +146,12 @@ def test_bf16_stays_near_fp32_in_values_and_gradients(monkeypatch, copies):
 @pytest.mark.skipif(not cpu_has("avx512_vnni"), reason="needs VNNI")
 @pytest.mark.parametrize("copies", [False, True])
 def test_int8_stays_near_fp32(copies):
-    generator, rng = toy.random_generator(0, copies=copies)
-    context = toy.random_prompts(rng, 16, generator.architecture).context(np.arange(16), CPU)
-    replies = pad_replies([toy.random_sentences(rng, 1, 20, 1) for _ in range(16)], 99, CPU)
-    exact = generator(context, replies).detach()
-    generator.freeze(torch.float32, int8_output=True)
-    assert not torch.equal(generator(context, replies), exact)
-    torch.testing.assert_close(generator(context, replies), exact, rtol=0.005, atol=0.01)
+    generator, rng = toy.random_generator(0, reat_copy=copies)
+    prompts = toy.random_prompts(rng, 16, generator)
+    replies = toy.responses([toy.random_sentences(rng, 1, 20, 1) for _ in range(16)])
+    exact = log_probs_of(generator)(prompts, replies).detach()
+    generator.freeze(torch.float32, int8=True)
+    assert not torch.equal(log_probs_of(generator)(prompts, replies), exact)
+    torch.testing.assert_close(
+        log_probs_of(generator)(prompts, replies), exact, rtol=0.005, atol=0.01
+    )

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 import torch
+from onmt.model_builder import build_task_specific_model
+from onmt.opts import model_opts
+from onmt.utils.parse import ArgumentParser
 
 import onmt_reat
 from onmt_reat.workflows.bench import peer
@@ -108,3 +111,25 @@ def test_a_plain_import_does_the_hooks_job(imports):
         "print(script.main.__module__, onmt.decoders.str2dec['reat'].__name__)"
     )
     assert toy.run("python", "-S", "-c", script).stdout == "onmt_reat.plugin.routing Decoder\n"
+
+
+@pytest.mark.parametrize("design", ["reat", "ms2s", "edit"])
+def test_opennmts_builders_make_our_encoders_and_decoders_from_its_options(design):
+    parser = ArgumentParser()
+    model_opts(parser)
+    sizes = "-word_vec_size 5 -hidden_size 8 -share_embeddings"
+    opt = parser.parse_args(f"{sizes} -encoder_type {design} -decoder_type {design}".split())
+    ArgumentParser.update_model_opts(opt)
+    vars(opt).update(
+        dropout=[0], optim="adam", freeze_word_vecs_enc=False, freeze_word_vecs_dec=False
+    )
+    vocabulary = {"<blank>": 1, **{str(number): number for number in range(19)}}
+    built = build_task_specific_model(opt, {"src": vocabulary, "tgt": vocabulary})
+
+    ours, rng = toy.random_generator(0, encoder_type=design, decoder_type=design)
+    prompts, replies = toy.random_prompts(rng, 3, ours), toy.responses([[[5, 6, 3]]] * 3)
+    expected = ours.log_probs(ours.encode(prompts), replies)
+    built.encoder.load_state_dict(ours.encoder.state_dict())
+    built.decoder.load_state_dict(ours.decoder.state_dict())
+    ours.encoder, ours.decoder = built.encoder, built.decoder
+    assert torch.equal(ours.log_probs(ours.encode(prompts), replies), expected)

@@ -1,5 +1,8 @@
 import pytest
 
+from onmt_reat import ReatError
+from onmt_reat.plugin.train import options_of
+
 import toy
 
 
@@ -11,11 +14,13 @@ import toy
         ("-save_config x", "-save_config does not apply"),
         ("-save_model .", "not a folder"),
         ("-copy_attn", "-copy_attn does not apply"),
-        ("-accum_count 2", "-accum_count does not apply"),
+        ("-accum_count 2 4", "-accum_count takes one value"),
+        ("-reat_generator gpt", "no generator named gpt: choose from lstm"),
+        ("-reat_rewards brevity", "invalid weights value"),
         ("-layers 2", "-layers: invalid choice"),
         ("-decoder_type rnn", "-decoder_type: invalid choice"),
         ("-encoder_type ms2s", "must be the same"),
-        ("-reat_base nowhere", "must be a whole recipe"),
+        ("-reat_base nowhere", "is not a recipe"),
         ("-train_steps -1", "must be at least 0"),
         ("-learning_rate nan", "must be at least 0"),
         ("-reat_temperature 0", "must be at least 0.01"),
@@ -43,3 +48,24 @@ def test_help_lists_only_what_applies(capsys):
     shown = capsys.readouterr().out
     assert "-reat_temperature" in shown
     assert "--copy_attn" not in shown
+
+
+def test_the_nearest_recipe_wins_and_the_command_line_replaces_the_last_base(tmp_path):
+    recipes = {
+        "top": "reat_base: middle.yaml\nseed: 1",
+        "middle": "reat_base: bottom.yaml\nseed: 2\nbatch_size: 2",
+        "bottom": "seed: 3\nbatch_size: 3\nhidden_size: 6\nreat_samples: 3",
+        "other": "seed: 4\nbatch_size: 4\nhidden_size: 8",
+        "loop": "reat_base: loop.yaml",
+    }
+    for name, text in recipes.items():
+        (tmp_path / f"{name}.yaml").write_text(text)
+
+    def sizes(*arguments):
+        opt = options_of("-config", tmp_path / "top.yaml", *arguments)
+        return opt.seed, opt.batch_size, opt.hidden_size, opt.reat_samples
+
+    assert sizes() == (1, 2, 6, 3)
+    assert sizes("-reat_base", tmp_path / "other.yaml", "-seed", 9) == (9, 2, 8, 1)
+    with pytest.raises(ReatError, match="its own base"):
+        sizes("-reat_base", tmp_path / "loop.yaml")

@@ -9,21 +9,19 @@ import torch
 from onmt_reat import ReatError, Responder, SearchSettings
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.lexicon import Lexicon
-from onmt_reat.corpus.sequences import EOS
 from onmt_reat.evaluation.resemblance import Resemblance
 from onmt_reat.models.checkpoint import Checkpoint
-from onmt_reat.retrieval.candidates import Candidate
-from onmt_reat.retrieval.reranking import score_pairs
-from onmt_reat.scoring.choosing import Choosing
-from onmt_reat.scoring.flaws import is_flawed
-from onmt_reat.scoring.pooling import FEATURES, Pool, Pooler, PoolSettings
-from onmt_reat.search.hypothesis import Hypothesis
-from onmt_reat.search.prompts import Prompts
+from onmt_reat.models.texts import Prompt, Response
+from onmt_reat.retrieval.reranking import load_ranker, score_pairs
+from onmt_reat.scoring.choosing import Choosing, build_scorers
+from onmt_reat.scoring.pool import Pool, PoolSettings, write_pools
+from onmt_reat.storage.formats import CHECKPOINT
 from onmt_reat.training.fitting import fit
 
 import toy
 
 MESSAGES = ["Do cooks like tea?", "", "低头思故乡😞", "Why do twins need maps?"]
+SCORERS = ("ranker", "discriminator", "likelihood")
 
 
 @pytest.fixture(scope="module")
@@ -60,20 +58,20 @@ def test_every_interface_chooses_the_same_whatever_the_batch(chooser, responder,
 
 
 def test_each_feature_is_its_own_models_score(responder):
-    folder, generator = responder.folder, responder.generator
-    tokenizer, messages = folder.tokenizer, MESSAGES[::3]
+    folder, model, messages = responder.folder, responder.model, MESSAGES[::3]
     candidates = responder.retriever.retrieve(messages)
-    prompts = Prompts.of(tokenizer.encode(messages), candidates, tokenizer, generator.architecture)
+    prompts = list(map(Prompt.of, messages, candidates))
     settings = PoolSettings(samples=3, temperature=1.0, beams=2, candidates=True)
-    pooler = Pooler(generator, responder._discriminator, responder._ranker, tokenizer, settings)
-    pools = pooler(prompts, np.arange(2), SearchSettings())
+    architecture = responder.checkpoint.architecture
+    scorers = build_scorers(SCORERS, architecture, folder, model.discriminator, None)
+    pools = write_pools(model.generator, scorers, prompts, settings, SearchSettings())
     plain = SearchSettings(beam_size=2, n_best=2, max_length=20)
     for message, found, pool in zip(messages, candidates, pools, strict=True):
-        texts = [tokenizer.decode(hypothesis.ids) for hypothesis in pool.hypotheses]
+        texts = [response.text for response in pool.responses]
         (beams,) = responder.reply([message], plain)
         assert texts[3:] == [r.text for r in beams.replies] + [c.response for c in found]
-        fit, human, likelihood = torch.from_numpy(pool.features).T
-        lengths = torch.tensor([len(hypothesis.ids) for hypothesis in pool.hypotheses])
+        fit, human, likelihood = (torch.from_numpy(pool.scores[name]) for name in SCORERS)
+        lengths = torch.tensor([len(response.ids) for response in pool.responses])
         assert human[3:5].sigmoid().tolist() == pytest.approx(
             [reply.probability for reply in beams.replies], abs=1e-4
         )
@@ -81,8 +79,8 @@ def test_each_feature_is_its_own_models_score(responder):
         assert (likelihood * lengths)[5:].tolist() == pytest.approx(
             [answer.reference_score for answer in scored], abs=1e-3
         )
-        sides = map(tokenizer.encode, ([message], texts))
-        expected = score_pairs(responder._ranker, *sides, np.zeros(7, int), np.arange(7))
+        sides = map(folder.tokenizer.encode, ([message], texts))
+        expected = score_pairs(load_ranker(folder), *sides, np.zeros(7, int), np.arange(7))
         assert fit.tolist() == pytest.approx(expected.tolist(), abs=1e-4)
 
 
@@ -99,14 +97,12 @@ def test_each_feature_is_its_own_models_score(responder):
     ],
 )
 def test_a_retrieved_reply_is_pooled_only_if_it_may_be_sent(responder, text, search, is_sent):
-    generator, tokenizer = responder.generator, responder.folder.tokenizer
-    asked = tokenizer.encode(MESSAGES[:1])
-    prompts = Prompts.of(asked, [[Candidate(text)]], tokenizer, generator.architecture)
-    settings = PoolSettings(samples=1, candidates=True)
-    pooler = Pooler(generator, None, responder._ranker, tokenizer, settings)
-    (pool,) = pooler(prompts, np.arange(1), SearchSettings(**search))
-    sampled, retrieved, _ = (tokenizer.decode(one.ids) for one in pool.hypotheses)
-    assert retrieved == (text if is_sent else sampled)
+    prompts, settings = [Prompt((MESSAGES[0],), (text,))], PoolSettings(samples=1, candidates=True)
+    (pool,) = write_pools(
+        responder.model.generator, {}, prompts, settings, SearchSettings(**search)
+    )
+    sampled, retrieved, _ = pool.responses
+    assert (retrieved.text, retrieved.retrieved) == (text if is_sent else sampled.text, is_sent)
 
 
 def test_the_same_run_without_the_option_stops_choosing(chooser, tmp_path):
@@ -115,49 +111,55 @@ def test_the_same_run_without_the_option_stops_choosing(chooser, tmp_path):
     assert "choosing" not in Checkpoint(plain).header
 
 
-def test_suggestions_differ_and_a_flawed_reply_comes_last(responder):
-    tokenizer = responder.folder.tokenizer
+def test_suggestions_differ_and_a_flawed_reply_comes_last():
     texts = ["cut short", "I like tea.", "i like TEA too!", "I want maps.", "?!", "?!", "a a a a"]
-    ids = [found + [EOS] * (place > 0) for place, found in enumerate(tokenizer.encode(texts))]
-    features = np.outer([9, 2, 1, 0, -1, -2, 8], np.eye(len(FEATURES))[0])
-    flawed = np.array([is_flawed(found, []) for found in ids])
-    pool = Pool([Hypothesis(found, 0.0) for found in ids], features, flawed)
-    choosing = Choosing(PoolSettings(), dict.fromkeys(FEATURES, 1.0), np.log(3) / 2, 0.0)
-    chosen = choosing.choose(pool, 5, tokenizer)
-    assert [tokenizer.decode(one.ids) for one in chosen] == [texts[n] for n in (1, 3, 4, 0, 6)]
+    scores = {"ranker": np.array([9, 2, 1, 0, -1, -2, 8]), "flaws": np.array([1, 0, 0, 0, 0, 0, 1])}
+    pool = Pool(list(map(Response, texts)), scores)
+    choosing = Choosing(PoolSettings(), {"ranker": 1.0}, np.log(3) / 2, 0.0)
+    chosen = choosing.choose(pool, 5)
+    assert [one.text for one in chosen] == [texts[n] for n in (1, 3, 4, 0, 6)]
     confidences = [one.confidence for one in chosen]
     assert confidences == pytest.approx([0.75, 0.5, 0.366, 0, 0], abs=1e-3)
-    assert choosing.choose(pool, 2, tokenizer) == chosen[:2]
+    assert choosing.choose(pool, 2) == chosen[:2]
 
 
 def test_a_reply_with_a_word_that_no_one_wrote_has_no_confidence(chooser, responder):
-    choosing = responder.choosing_for(SearchSettings())
+    choosing = responder.model.choosing
     assert {"tea", "love"} <= choosing.lexicon.words
     assert responder.reply(MESSAGES[:1])[0].confidence > 0
     unlettered = Responder.load(chooser, precision="fp32")
-    unlettered._choosing = replace(choosing, lexicon=Lexicon(frozenset(), frozenset()))
+    unlettered.model.choosing = replace(choosing, lexicon=Lexicon(frozenset(), frozenset()))
     assert unlettered.reply(MESSAGES[:1])[0].confidence == 0
 
 
-def test_a_way_of_choosing_that_was_stored_without_a_lexicon_opens():
-    stored = {"pool": {"samples": 3}, "weights": dict.fromkeys(FEATURES, 1.0), "slope": 1.0}
-    assert Choosing.of(stored) == Choosing(PoolSettings(samples=3), stored["weights"], 1.0)
+def migrated(choosing, version):
+    """As an export of an older checkpoint stored it, under any stamp."""
+    header = {"architecture": {"vocabulary_size": 9}, "options": {}, "choosing": choosing}
+    stamped = json.dumps(header | {"format": "checkpoint", "version": version})
+    return Choosing.of(CHECKPOINT.loads(stamped, None)["choosing"])
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_a_way_of_choosing_that_was_stored_without_a_lexicon_opens(version):
+    stored = {"pool": {"samples": 3}, "weights": dict.fromkeys(SCORERS, 1.0), "slope": 1.0}
+    assert migrated(stored, version) == Choosing(PoolSettings(samples=3), stored["weights"], 1.0)
 
 
 def test_a_lexicon_is_stored_whole_and_one_of_format_2_knows_no_uncommon_word():
     lexicon = Lexicon(frozenset({"tea", "the"}), frozenset({"the"}))
-    choosing = Choosing(PoolSettings(), dict.fromkeys(FEATURES, 1.0), lexicon=lexicon)
+    choosing = Choosing(PoolSettings(), dict.fromkeys(SCORERS, 1.0), lexicon=lexicon)
     assert Choosing.of(json.loads(json.dumps(choosing.stored()))) == choosing
-    older = Choosing.of(choosing.stored() | {"lexicon": "tea the"}).lexicon
+    older = migrated(choosing.stored() | {"lexicon": "tea the"}, 2).lexicon
     assert older.words == lexicon.words
     assert not older.stammers("tea or the tea")
 
 
-def test_fitting_finds_what_predicts_a_hit_and_is_calibrated():
+def test_fitting_finds_what_predicts_quality_and_is_calibrated():
     random = np.random.default_rng(0)
-    features = random.normal(size=(3000, 4, len(FEATURES)))
+    features = random.normal(size=(3000, 4, len(SCORERS)))
     chances = 1 / (1 + np.exp(1 - features @ [1.0, 0.5, -0.3]))
-    pools = [Pool([Hypothesis([EOS], 0.0)] * 4, found, np.zeros(4, bool)) for found in features]
+    scores = (dict(zip(SCORERS, found.T, strict=True), flaws=np.zeros(4)) for found in features)
+    pools = [Pool([Response("")] * 4, found) for found in scores]
     choosing = fit(PoolSettings(), pools, (random.random(chances.shape) < chances).astype(float))
     weights = np.array(list(choosing.weights.values()))
     assert weights / weights[0] == pytest.approx([1, 0.5, 0], abs=0.06)
@@ -199,3 +201,11 @@ def test_a_quiet_server_keeps_each_apis_shape(chooser):
         asked = {"messages": [{"role": "user", "content": MESSAGES[0]}], "n": 2}
         _, completion = toy.request(server, "/v1/chat/completions", asked)
         assert [choice["message"]["content"] for choice in completion["choices"]] == [""]
+
+
+def test_the_benchmark_times_choosing_against_beam_search(chooser, data, capsys):
+    toy.reat("bench", "--data", data, "--only", "choosing", "--model", chooser, "--json")
+    rows = json.loads(capsys.readouterr().out)["results"]
+    assert [(row["ours"]["system"], row["peer"]["system"]) for row in rows] == [
+        ("choosing", "beam 5")
+    ] * 2

@@ -1,12 +1,21 @@
-import numpy as np
+from types import SimpleNamespace
+
 import pytest
 
 from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.sequences import BOS, EOS
 from onmt_reat.corpus.tokenizers import SubwordTokenizer, WordTokenizer
-from onmt_reat.scoring.flaws import flawed_replies, half_copies, is_flawed
+from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.texts import Prompt, Response
+from onmt_reat.scoring.flaws import Flaws, half_copies
+
+import toy
 
 TEXTS = ["I jog, and I'm a jay.", "We sip juice.", "低头思故乡", "故事"]
+
+
+def flaws(tokenizer, lexicon=None):
+    return Flaws(Architecture(), SimpleNamespace(tokenizer=tokenizer), lexicon)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +37,12 @@ def subwords(tmp_path_factory):
     ],
 )
 def test_cut_repetitive_and_echoing_replies_are_flawed(reply, flawed):
-    assert is_flawed(reply, [5, 6, BOS, 9, 10]) is flawed
+    tokenizer = toy.Numbers(20)
+    tokenizer.joints = lambda ids: set()
+    text, finished = tokenizer.decode(reply), reply[-1] == EOS
+    own, foreign = Response(text, finished, reply, tokenizer), Response(text, finished)
+    found = flaws(tokenizer)([Prompt((f"5 6 {BOS} 9 10",))], [[own, foreign]])
+    assert found.tolist() == [[flawed, flawed]]
 
 
 @pytest.mark.parametrize(
@@ -68,12 +82,13 @@ def test_only_common_words_may_recur_and_none_twice_running(reply, stammers):
     assert lexicon.stammers(reply) is stammers
 
 
-def test_each_reply_is_judged_against_its_own_message(tmp_path):
+def test_each_reply_is_checked_against_its_own_message(tmp_path):
     texts = ["we like tea", "we like maps", "tea , we like tea", "we like Oslo"]
     WordTokenizer.train(texts, 99, tmp_path / "words")
     tokenizer = WordTokenizer(tmp_path / "words")
-    replies = [[[*ids, EOS] for ids in tokenizer.encode(texts)]] * 2
-    asked = (tokenizer.encode(["Oslo", "unasked", "maps"]), np.array([2, 0]), replies, tokenizer)
+    encoded = zip(texts, tokenizer.encode(texts), strict=True)
+    replies = [[Response(text, True, [*ids, EOS], tokenizer) for text, ids in encoded]] * 2
+    asked = ([Prompt(("maps",)), Prompt(("Oslo",))], replies)
     lexicon = Lexicon(frozenset({"we", "like", "tea"}), frozenset({"we"}))
-    assert flawed_replies(*asked, lexicon).tolist() == [[0, 0, 1, 1], [0, 1, 1, 0]]
-    assert not flawed_replies(*asked, None).any()
+    assert flaws(tokenizer, lexicon)(*asked).tolist() == [[0, 0, 1, 1], [0, 1, 1, 0]]
+    assert not flaws(tokenizer)(*asked).any()

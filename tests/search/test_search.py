@@ -2,37 +2,22 @@ import dataclasses
 from collections import Counter
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from onmt.translate import BeamSearch, GNMTGlobalScorer
 
-from onmt_reat.corpus.sequences import BOS, EOS, PAD, UNK, Sequences
-from onmt_reat.hardware import CPU
+from onmt_reat.corpus.sequences import BOS, EOS, PAD, UNK
 from onmt_reat.models.inputs import Padded
 from onmt_reat.search.beam import top_k
-from onmt_reat.search.decoding import score_replies, search
+from onmt_reat.search.decoding import score_responses, search
 from onmt_reat.search.sampling import inverse_cdf, sample
 from onmt_reat.search.settings import SearchSettings
 
 import toy
 
-ROWS = np.arange(12)
-
-
-class Numbers:
-    """A tokenizer whose tokens are their own ids."""
-
-    tokens = [str(number) for number in range(20)]
-    unwritable = [PAD, BOS]
-
-    def __init__(self, invisible=(PAD, BOS, EOS)):
-        self.invisible = list(invisible)
-
-    def __len__(self):
-        return len(self.tokens)
+MESSAGES = 12
 
 
 @pytest.fixture(params=toy.DESIGNS)
@@ -41,10 +26,10 @@ def setup(request):
     with torch.no_grad():
         generator.output.weight *= 4
         generator.output.bias[EOS] += 1
-    prompts = toy.random_prompts(rng, len(ROWS), generator.architecture)
+    prompts = toy.random_prompts(rng, MESSAGES, generator)
 
-    def run(settings, batch_size=64, tokenizer=None):
-        return search(generator, tokenizer or Numbers(), prompts, ROWS, settings, batch_size)
+    def run(settings, batch_size=64):
+        return search(generator, prompts, settings, batch_size)
 
     return SimpleNamespace(generator=generator, prompts=prompts, search=run)
 
@@ -52,7 +37,7 @@ def setup(request):
 @torch.no_grad()
 def next_log_probs(setup, row, prefixes):
     """By reading each whole prefix again, as in training."""
-    memory = setup.generator.encoder(setup.prompts.context(np.array([row]), CPU))
+    memory = setup.generator.encode([setup.prompts[row]])
     lengths = torch.full((1, len(prefixes)), prefixes.shape[1])
     steps = setup.generator.decoder(memory, Padded(prefixes[None], lengths))
     last = steps.map(lambda tensor: tensor[0, :, -1])
@@ -69,7 +54,7 @@ def stock_beam_search(setup, row, s):
     beam.initialize(torch.zeros(1, 1, 1), torch.ones(1))
     while not beam.done:
         log_probs = next_log_probs(setup, row, beam.alive_seq)
-        log_probs[:, Numbers.unwritable] = -65504
+        log_probs[:, toy.Numbers.unwritable] = -65504
         beam.advance(log_probs, None)
         if any(beam.is_finished_list[0]):
             beam.update_finished()
@@ -114,8 +99,7 @@ def test_a_reply_does_not_depend_on_its_batch(setup, options):
 
 def test_scoring_equals_decoding(setup):
     best = [one for (one,) in setup.search(SearchSettings(length_penalty="none", max_length=12))]
-    replies = Sequences.of([one.ids for one in best])
-    scores = score_replies(setup.generator, setup.prompts, ROWS, replies, batch_size=5)
+    scores = score_responses(setup.generator, setup.prompts, best, batch_size=5)
     assert [one.score for one in best] == pytest.approx(scores.tolist(), abs=1e-4)
 
 
@@ -133,7 +117,8 @@ def test_a_model_that_wants_to_say_nothing_still_replies(setup, options):
     with torch.no_grad():
         setup.generator.output.bias[[EOS, 7]] += 30
     settings = SearchSettings(**{"max_length": 6, **options})
-    for (best,) in setup.search(settings, tokenizer=Numbers(invisible=[PAD, BOS, EOS, 7])):
+    setup.generator.tokenizer.invisible.append(7)
+    for (best,) in setup.search(settings):
         assert set(best.ids) - {EOS, 7}
 
 
@@ -142,7 +127,7 @@ def test_a_model_that_wants_to_say_nothing_still_replies(setup, options):
 )
 def test_samples_follow_the_models_distribution(setup, temperature, k, p):
     draws = 2000
-    memory = setup.generator.encoder(setup.prompts.context(np.array([4]), CPU))
+    memory = setup.generator.encode([setup.prompts[4]])
     evenly = ((torch.arange(draws) + 0.5) / draws).view(1, draws, 1)
     (drawn,) = sample(setup.generator, memory, evenly, temperature, k, p)
     counts = Counter(hypothesis.ids[0] for hypothesis in drawn)
@@ -158,13 +143,10 @@ def test_samples_follow_the_models_distribution(setup, temperature, k, p):
 
 
 def test_training_samples_are_scored_as_the_policy_gradient_scores_them(setup):
-    from onmt_reat.scoring.judged import pad_replies
-
-    memory = setup.generator.encoder(setup.prompts.context(ROWS, CPU))
-    drawn = sample(setup.generator, memory, torch.rand(len(ROWS), 3, 9), 0.6)
-    replies = pad_replies([[one.ids for one in group] for group in drawn], 9, CPU)
+    memory = setup.generator.encode(setup.prompts)
+    drawn = sample(setup.generator, memory, torch.rand(MESSAGES, 3, 9), 0.6)
     expected = torch.tensor([[one.score for one in group] for group in drawn])
-    found = setup.generator.log_probs(memory, replies, 0.6)
+    found = setup.generator.log_probs(memory, drawn, 0.6)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
 
 

@@ -1,13 +1,12 @@
 import math
 
-import numpy as np
 import pytest
 import torch
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.sequences import EOS
-from onmt_reat.hardware import CPU
-from onmt_reat.scoring.judged import as_judged, pad_replies
+from onmt_reat.models.texts import Response
+from onmt_reat.models.tokens import typed_ids
 from onmt_reat.training.objectives import discriminator_loss, policy_loss
 
 import toy
@@ -36,12 +35,12 @@ def test_policy_gradient_by_hand(rewards, gradient):
 @pytest.mark.parametrize("rewarded", [0, 1])
 def test_a_rewarded_sample_gains_probability(rewarded):
     generator, rng = toy.random_generator(0)
-    context = toy.random_prompts(rng, 4, generator.architecture).context(np.array([3]), CPU)
-    replies = pad_replies([[[5, 6, EOS], [7, 8, EOS]]], 9, CPU)
-    before = generator(context, replies)
+    prompts = toy.random_prompts(rng, 4, generator)[3:]
+    replies = toy.responses([[[5, 6, EOS], [7, 8, EOS]]])
+    before = generator.log_probs(generator.encode(prompts), replies)
     policy_loss(before, torch.eye(2)[[rewarded]]).backward()
     torch.optim.SGD(generator.parameters(), 0.01).step()
-    change = (generator(context, replies) - before)[0]
+    change = (generator.log_probs(generator.encode(prompts), replies) - before)[0]
     assert change[rewarded] > 0 > change[1 - rewarded]
 
 
@@ -52,5 +51,5 @@ def test_real_and_generated_replies_reach_the_discriminator_in_one_form(data, li
     human = tokenizer.encode([text])[0]
     letter_by_letter = [tokenizer.tokens.index(letter) for letter in f" {text}".replace(" ", "▁")]
     forms = [human, [*human, EOS][:limit], [*letter_by_letter, EOS]][: 2 if limit == 4 else 3]
-    judged = as_judged([forms], tokenizer, limit, CPU)
-    assert judged.ids[0].tolist() == [human[:limit]] * len(forms)
+    responses = [Response(text), *(Response(text, True, ids, tokenizer) for ids in forms)]
+    assert all(typed_ids(one, tokenizer, limit) == human[:limit] for one in responses)

@@ -8,10 +8,9 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.corpus.sequences import EOS
 from onmt_reat.models.checkpoint import Checkpoint
+from onmt_reat.models.texts import Response
 from onmt_reat.retrieval.candidates import Candidate, write_candidates
-from onmt_reat.search.hypothesis import Hypothesis
 from onmt_reat.training import updates, validation
 from onmt_reat.training.settings import ReatSettings
 from onmt_reat.training.trainer import ReatTrainer
@@ -55,9 +54,9 @@ def test_each_step_changes_only_its_own_model(unbroken):
 
 
 def test_every_pair_is_trained_on_once_an_epoch(data, tmp_path, monkeypatch):
-    seen, replies_of = [], Updates._human_replies
+    seen, replies_of = [], Updates._targets
     monkeypatch.setattr(
-        Updates, "_human_replies", lambda self, pairs: seen.extend(pairs) or replies_of(self, pairs)
+        Updates, "_targets", lambda self, pairs: seen.extend(pairs) or replies_of(self, pairs)
     )
     pairs = len(toy.lines(data / "train.src"))
     assert len(set(toy.lines(data / "train.src"))) < pairs
@@ -176,13 +175,14 @@ def test_junk_does_not_replace_a_parrot(chrf, top_share):
 
 def test_echoes_are_counted_beyond_the_human_ones(model, data, monkeypatch):
     folder, checkpoint = PreparedFolder.open(data), Checkpoint(model)
-    validator = Validator(folder, checkpoint.architecture, 4)
+    generator = checkpoint.generator(folder)
+    validator = Validator(folder, generator, 4)
     human = dict(folder.pairs("valid")[::-1])
 
     def extra_echo(texts):
-        found = [[Hypothesis(ids, 0.0)] for ids in folder.tokenizer.encode(texts)]
+        found = [[Response(text)] for text in texts]
         monkeypatch.setattr(validation, "search", lambda *_: found)
-        return validator(checkpoint.generator())[0].extra_echo
+        return validator(generator)[0].extra_echo
 
     assert extra_echo([human[message] for message in validator.messages]) == 0
     assert extra_echo(validator.messages) - extra_echo(["~"] * 4) == pytest.approx(1)
@@ -190,9 +190,13 @@ def test_echoes_are_counted_beyond_the_human_ones(model, data, monkeypatch):
 
 @pytest.mark.parametrize("flawed", ["~~~", "zq"], ids=["repetitive", "invented"])
 def test_only_flawed_samples_pay_the_penalty(data, tmp_path, monkeypatch, flawed):
-    seen, tokenizer = [], PreparedFolder.open(data).tokenizer
-    samples = [[*ids, EOS] for ids in tokenizer.encode(["~", flawed])]
-    monkeypatch.setattr(Updates, "_sample", lambda _, __, u: [samples[: u.shape[1]]] * len(u))
+    seen = []
+
+    def sample(self, _, uniforms):
+        samples = [self.generator.tokenised(Response(text)) for text in ("~", flawed)]
+        return [samples[: uniforms.shape[1]]] * len(uniforms)
+
+    monkeypatch.setattr(Updates, "_sample", sample)
     monkeypatch.setattr(updates, "policy_loss", lambda logs, r: seen.append(r) or logs.sum())
     for penalty in (0, 0.25):
         options = ("-reat_samples", 2, "-reat_flaw_penalty", penalty)
@@ -322,3 +326,28 @@ def test_a_sound_model_replaces_an_unsound_starting_point(data, unbroken, tmp_pa
 def test_a_finite_divergence_stops_the_run_too(data, tmp_path):
     with pytest.raises(SystemExit, match="diverged"):
         toy.train(data, tmp_path / "model", "-learning_rate", 1000)
+
+
+def test_accumulated_gradients_match_one_larger_batch(data, tmp_path):
+    common = (*SHORT, "-dropout", 0, "-learning_rate", 0.001, "-model_dtype", "fp32")
+    halves = ("-accum_count", 2, "-batch_size", 8, "-reat_policy_batch_size", 2)
+    toy.train(data, tmp_path / "whole" / "model", *common)
+    toy.train(data, tmp_path / "halves" / "model", *common, *halves)
+    whole, accumulated = (tensors(tmp_path / name, "step_27") for name in ("whole", "halves"))
+    torch.testing.assert_close(accumulated, whole, atol=2e-4, rtol=1e-3)
+
+
+def test_a_run_that_only_pretrained_goes_on_in_place_with_any_reward(data, tmp_path):
+    recipe = ("-reat_base", toy.TINY, *SHORT)
+    pretraining = ("-reat_discriminator_steps", 0, "-reat_adversarial_rounds", 0)
+    toy.train(
+        data,
+        tmp_path / "model",
+        *recipe,
+        *pretraining,
+        "-config",
+        toy.RECIPES / "copy_likelihood.yaml",
+    )
+    source = ("-train_from", tmp_path / "model_step_12.safetensors")
+    toy.train(data, tmp_path / "model", *recipe, *source, "-config", toy.RECIPES / "copy.yaml")
+    assert (tmp_path / "model_step_27.safetensors").exists()

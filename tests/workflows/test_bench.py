@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from onmt_reat.workflows.bench import models
+from onmt_reat.workflows.bench import training
 from onmt_reat.workflows.bench.measure import Figure, Finished, Row
 from onmt_reat.workflows.bench.report import table
 from onmt_reat.workflows.bench.scale import synthetic_lines
@@ -15,7 +15,7 @@ def test_the_peer_is_credited_with_the_pairs_it_reports_after_the_warm_up():
         f"[2030-01-01 10:00:{time} INFO] Step {step:2}/   30; acc: 1; sents: {pairs:7}; bsz: 1"
         for time, step, pairs in (("09,000", 10, 640), ("10,500", 20, 600), ("13,000", 30, 400))
     )
-    assert models._training_rate("stock", Finished(log, 0, 0), 64).value == 250
+    assert training._training_rate("stock", Finished(log, 0, 0), 64).value == 250
 
 
 def test_a_speedup_is_above_one_where_we_are_faster():

@@ -59,3 +59,7 @@ def run(program: str | Path, *arguments: object, environment: Mapping[str, str] 
     return Finished(
         output, seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     )
+
+
+def fastest(rates: list[Figure]) -> Figure:
+    return max(rates, key=lambda figure: figure.value)

@@ -1,111 +1,58 @@
-"""`reat serve` against `onmt_server`, on loopback, through `/translator/translate`."""
+"""`reat serve`, against `onmt_server`."""
 
 import json
-import os
-import re
-import socket
-import subprocess
-import tempfile
-import time
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
-from http.client import HTTPConnection
-from pathlib import Path
-from statistics import median
-from typing import Any, NamedTuple
+import logging
+from collections.abc import Iterator
 
-from onmt_reat.errors import ReatError
-from onmt_reat.workflows.bench.measure import Figure
-from onmt_reat.workflows.commands import command
+from onmt_reat.storage.atomic import write_lines
+from onmt_reat.workflows.bench import peer
+from onmt_reat.workflows.bench.clients import CLIENTS, load_test, running
+from onmt_reat.workflows.bench.measure import Figure, Row, fastest
+from onmt_reat.workflows.bench.soak import soak
+from onmt_reat.workflows.bench.systems import Systems
 
-CLIENTS = 16
-_HOST = "127.0.0.1"
-_SECONDS_TO_WAIT = 300
+log = logging.getLogger(__name__)
 
 
-class Client(HTTPConnection):
-    def ask(self, path: str, body: object = None) -> tuple[int, Any]:
-        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        self.request("POST" if data else "GET", path, data, {"Content-Type": "application/json"})
-        response = self.getresponse()
-        return response.status, json.load(response)
+def serving(systems: Systems) -> Iterator[Row]:
+    count, limit = systems.messages // 2, systems.shared["src_seq_length_trunc"]
+    device = 0 if systems.gpu else -1
+    tokenised = list(systems.folder.tokenised("test").messages)[:count]
+    peers = []
+    for setting in systems.peers_trained:
+        log.info(f"Serving stock OpenNMT-py: {setting}")
+        search = systems.search | {"gpu": device, "precision": setting.precision}
+        model = {"model": systems.peer_model(setting).name, "opt": search}
+        config = {
+            "models_root": str(systems.scratch),
+            "models": [{"id": 0, "load": True, **model}],
+        }
+        write_lines(systems.scratch / "server.json", [json.dumps(config)])
+        stock = [peer.scripts() / "onmt_server", "--ip", "127.0.0.1"]
+        stock += ["-m", systems.scratch / "server.json"]
+        with running(stock, peer.ENVIRONMENT) as server:
+            peers.append(
+                load_test(str(setting), server, [peer.as_line(ids, limit) for ids in tokenised])
+            )
+    quickest = min((served.latency for served in peers), key=lambda figure: figure.value)
+    for precision in dict.fromkeys([systems.inference_precisions[0], "fp32"]):
+        log.info(f"Serving REAT: {precision}")
+        options = ["--gpu", device, "--precision", precision, *_serve_lengths(systems)]
+        with running(["reat", "serve", systems.our_model, *options], {}) as server:
+            ours = load_test(precision, server, systems.folder.messages("test")[:count])
+        yield Row("Server with retrieval, one client's median", "ms", ours.latency, quickest)
+        best = fastest([served.rate for served in peers])
+        yield Row(f"Server with retrieval, {CLIENTS} clients", "replies/s", ours.rate, best)
 
 
-@dataclass(frozen=True)
-class Server:
-    port: int
-    pid: int
-
-    def connect(self) -> Client:
-        return Client(_HOST, self.port, timeout=_SECONDS_TO_WAIT)
-
-    def is_ready(self) -> bool:
-        with suppress(OSError), closing(self.connect()) as client:
-            return client.ask("/translator/health")[0] == 200
-        return False
-
-    def memory_mb(self, field: str) -> float | None:
-        """`VmRSS` is the present and `VmHWM` the peak. None where there is no /proc."""
-        status = Path(f"/proc/{self.pid}/status")
-        found = re.search(rf"{field}:\s*(\d+)", status.read_text() if status.exists() else "")
-        return int(found[1]) / 1024 if found else None
+def soaking(systems: Systems, seconds: float) -> Iterator[Row]:
+    messages = systems.folder.messages("test")
+    found = soak(systems.our_model, systems.scratch, messages, seconds, *_serve_lengths(systems))
+    for name in ("answered", "malformed and refused", "index updates", "failed", "crossed"):
+        yield Row(f"Soak of {seconds:g} s", "count", Figure(name, found.outcomes[name]))
+    for number, size in enumerate(found.resident_mb, start=1):
+        yield Row("Soak, resident memory", "MB", Figure(f"after update {number}", size))
 
 
-@contextmanager
-def running(arguments: list[object], environment: Mapping[str, str]) -> Iterator[Server]:
-    """Start a server on a free port, and yield it once it answers."""
-    with socket.create_server((_HOST, 0)) as probe:
-        port = probe.getsockname()[1]
-    program, *rest = arguments
-    own = {name: value for name, value in os.environ.items() if name != "REAT_API_KEY"}
-    with (
-        tempfile.TemporaryFile("w+") as log,
-        subprocess.Popen(
-            command(str(program), *rest, "--port", port),
-            env={**own, **environment},
-            stdout=log,
-            stderr=log,
-        ) as process,
-    ):
-        try:
-            server, deadline = Server(port, process.pid), time.monotonic() + _SECONDS_TO_WAIT
-            while not server.is_ready():
-                if process.poll() is not None or time.monotonic() > deadline:
-                    log.seek(0)
-                    raise ReatError(
-                        f"{program} did not start: {''.join(log.readlines()[-1:]).strip()}"
-                    )
-                time.sleep(0.2)
-            yield server
-        finally:
-            process.terminate()
-
-
-class Served(NamedTuple):
-    latency: Figure  # One client's median, in ms.
-    rate: Figure  # Replies a second, to many clients.
-
-
-def load_test(name: str, server: Server, messages: list[str]) -> Served:
-    few = messages[: max(2, len(messages) // 2)]
-    latency = 1000 * median(_latencies(server, few)[len(few) // 4 :])
-    started = time.perf_counter()
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        list(pool.map(lambda n: _latencies(server, messages[n::CLIENTS]), range(CLIENTS)))
-    rate = len(messages) / (time.perf_counter() - started)
-    return Served(Figure(name, latency), Figure(name, rate, server.memory_mb("VmHWM")))
-
-
-def _latencies(server: Server, messages: list[str]) -> list[float]:
-    """One client, which sends a message when it has the reply to the last."""
-    found = []
-    with closing(server.connect()) as client:
-        for message in messages:
-            started = time.perf_counter()
-            _, reply = client.ask("/translator/translate", [{"id": 0, "src": message}])
-            found.append(time.perf_counter() - started)
-            if not isinstance(reply, list):
-                raise ReatError(f"a server refused a request: {reply}")
-    return found
+def _serve_lengths(systems: Systems) -> list[object]:
+    return ["--min-length", systems.reply_length, "--max-length", systems.reply_length]

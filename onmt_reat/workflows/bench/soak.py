@@ -10,8 +10,8 @@ from pathlib import Path
 
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.storage.atomic import write_lines
+from onmt_reat.workflows.bench.clients import CLIENTS, Server, running
 from onmt_reat.workflows.bench.measure import run
-from onmt_reat.workflows.bench.serving import CLIENTS, Server, running
 
 _MOST_REQUESTS = 50_000  # For each client.
 

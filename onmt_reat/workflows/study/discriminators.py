@@ -1,8 +1,8 @@
 """Table 4: a discriminator's accuracy on held-out pairs."""
 
+from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from onmt_reat.corpus.folder import PreparedFolder
@@ -23,7 +23,7 @@ def held_out_accuracy(model: Path, folder: PreparedFolder, split: str) -> float:
     """On human replies and as many samples, which depend on the generator alone."""
     checkpoint = Checkpoint(model)
     architecture = checkpoint.architecture
-    generator, discriminator = checkpoint.generator(), checkpoint.discriminator()
+    generator, discriminator = checkpoint.generator(folder), checkpoint.discriminator(folder)
     if discriminator is None:
         raise ReatError("table 4 needs a recipe whose reat_discriminator_steps is above 0")
     settings = ReatSettings(temperature=checkpoint.header["options"]["-reat_temperature"])
@@ -32,6 +32,8 @@ def held_out_accuracy(model: Path, folder: PreparedFolder, split: str) -> float:
         generator, discriminator, examples, folder, settings, BATCH_SIZE, 1, Processes()
     )
     batches = range(min(MOST_BATCHES, updates.orders[Update.DISCRIMINATOR].batches_in_an_epoch))
-    counts = [updates.discrimination(batch, batches).counts for batch in batches]
-    right, judged = np.sum([[found["judged right"], found["judged"]] for found in counts], axis=0)
-    return float(right / judged)
+    counts: Counter[str] = Counter()
+    for batch in batches:
+        (places,) = updates.parts(Update.DISCRIMINATOR, batch)
+        counts.update(updates.discrimination(batch, places, batches).counts)
+    return counts["classified right"] / counts["classified"]

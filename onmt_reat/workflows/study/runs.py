@@ -2,30 +2,27 @@
 
 import logging
 import subprocess
-from argparse import ArgumentTypeError
-from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from onmt_reat.bounds import settings_from
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.errors import ReatError
 from onmt_reat.evaluation.coverage import quality_by_coverage
 from onmt_reat.evaluation.judge import RelevanceTest
 from onmt_reat.models.checkpoint import Checkpoint
-from onmt_reat.plugin.routing import read_config
+from onmt_reat.plugin.train import options_of
 from onmt_reat.responding.responder import Responder
 from onmt_reat.scoring.flaws import FLAWS_VERSION
-from onmt_reat.scoring.pooling import PoolSettings
+from onmt_reat.scoring.pool import PoolSettings
 from onmt_reat.search.settings import SearchSettings
 from onmt_reat.storage.atomic import stored_lines
 from onmt_reat.storage.digests import digest_path, digest_value
-from onmt_reat.training.settings import ReatSettings
 from onmt_reat.workflows.commands import command, flags, recipe
 from onmt_reat.workflows.study.systems import SYSTEMS
 
@@ -45,16 +42,17 @@ class Runs:
     _finished: set[Path] = field(default_factory=set)
 
     def __post_init__(self) -> None:
-        base = _configured(ReatSettings, "reat_", self.base)
+        base = options_of("-config", self.base)
         for name in ("copy", "flaw_penalty"):
-            if getattr(base, name):
+            if getattr(base, f"reat_{name}"):
                 raise ReatError(
                     f"{self.base} sets reat_{name}, which would change the paper's systems"
                 )
 
     @cached_property
     def _pool(self) -> PoolSettings:
-        return _configured(PoolSettings, "reat_pool_", self.base, recipe("best"))
+        opt = options_of("-config", recipe("best"), "-reat_base", self.base)
+        return settings_from(PoolSettings, vars(opt), "reat_pool_")
 
     @property
     def way_of_choosing(self) -> list[object]:
@@ -115,7 +113,7 @@ class Runs:
 
     def replies(self, model: Path, search: Mapping[str, object]) -> list[str]:
         inputs = {"model": model, "src": self.messages}
-        if Checkpoint(model).architecture.generator_candidates:
+        if Checkpoint(model).architecture.reat_generator_candidates:
             inputs["reat_candidates"] = self.folder.path / candidates_file(self.split)
         digest = digest_value([search, *map(digest_path, inputs.values())])[:12]
         output = model.with_name(f".replies.{digest}.txt")
@@ -123,18 +121,6 @@ class Runs:
             own = {"reat_data": self.folder.path, "output": output, "gpu": 0 if self.gpu else -1}
             _run("onmt_translate", *flags({**inputs, **search, **own}))
         return list(stored_lines(output))
-
-
-def _configured(kind: Any, prefix: str, *recipes: Path) -> Any:
-    """The settings that `onmt_train` would read from these recipes. The first to give one wins."""
-    given, values = ChainMap(*map(read_config, recipes)), {}
-    for setting in fields(kind):
-        for text in given.get(name := f"{prefix}{setting.name}", []):
-            try:
-                values[setting.name] = setting.metadata["type"](text)
-            except (ValueError, ArgumentTypeError) as error:
-                raise ReatError(f"{name} in the recipe: {error}") from None
-    return kind(**values)
 
 
 def _run(program: str, *arguments: object) -> None:

@@ -11,20 +11,20 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
-from onmt_reat.evaluation.scoring import Testbed
+from onmt_reat.evaluation.scoring import TestSet
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.storage.formats import STUDY
 from onmt_reat.storage.locks import exclusive
-from onmt_reat.workflows.evaluate import held_out_testbed
+from onmt_reat.workflows.evaluate import held_out_test_set
 from onmt_reat.workflows.prepare import add_prototypes
 from onmt_reat.workflows.study.discriminators import held_out_accuracy
 from onmt_reat.workflows.study.plots import CURVE_TITLES
 from onmt_reat.workflows.study.report import write_reports
 from onmt_reat.workflows.study.runs import Runs
 from onmt_reat.workflows.study.systems import BASELINES, COMPARED, SYSTEMS, TEMPERATURES
-from onmt_reat.workflows.study.variants import runs_on, testbed_of
+from onmt_reat.workflows.study.variants import runs_on, test_set_of
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def run_study(settings: StudySettings) -> None:
     messages = [messages[row] for row in drawn]
     results_folder = settings.out / settings.split
     with exclusive(settings.out.resolve()):
-        testbed = held_out_testbed(folder, messages, settings.judge)
+        test_set = held_out_test_set(folder, messages, settings.judge)
         search = {
             "beam_size": 5,
             "length_penalty": settings.length_penalty,
@@ -66,7 +66,7 @@ def run_study(settings: StudySettings) -> None:
             "split": settings.split,
             "recipe": f"{settings.recipe.name} ({recipe_digest[:8]})",
             "search": search,
-            "signature": testbed.signature,
+            "signature": test_set.signature,
         }
         results = _earlier_results(results_folder / "results.json", conditions)
         write_lines(results_folder / "messages.txt", messages)
@@ -83,7 +83,7 @@ def run_study(settings: StudySettings) -> None:
         variants = {path.resolve().name: runs_on(path, runs) for path in settings.variants}
         if len(variants) < len(settings.variants):
             raise ReatError("--variants are known by their folders' names, so those must differ")
-        study = _Study(runs, variants, testbed, results, results_folder)
+        study = _Study(runs, variants, test_set, results, results_folder)
         study.run(settings.systems, settings.seeds)
         write_reports(results_folder, results)
     log.info(f"The report is {results_folder / 'report.html'}")
@@ -110,15 +110,15 @@ def _earlier_results(path: Path, conditions: dict[str, Any]) -> dict[str, Any]:
 class _Study:
     runs: Runs
     variants: dict[str, Runs]
-    testbed: Testbed
+    test_set: TestSet
     results: dict[str, Any]
     folder: Path
 
     def run(self, systems: Sequence[str], seeds: Sequence[int]) -> None:
         messages, references, candidates = (
-            self.testbed.messages,
-            self.testbed.references,
-            self.testbed.candidates,
+            self.test_set.messages,
+            self.test_set.references,
+            self.test_set.candidates,
         )
         assert messages and references and candidates
         shown = zip(messages[:SHOWN_MESSAGES], candidates, strict=False)
@@ -154,10 +154,10 @@ class _Study:
         for name, runs in self.variants.items():
             model = runs.model("best", seed)
             texts = runs.replies(model, {"seed": seed})
-            own = replace(self, testbed=testbed_of(runs, self.testbed))
+            own = replace(self, test_set=test_set_of(runs, self.test_set))
             facts = _best_checkpoint(model) | choosing
             own._add_row(f"best.{name}", seed, texts, facts, controls("best"))
-        best, relevance = self.results["rows"].get(f"best.seed{seed}"), self.testbed.relevance
+        best, relevance = self.results["rows"].get(f"best.seed{seed}"), self.test_set.relevance
         if "best" in models and relevance and "coverage" not in best:
             best["coverage"] = self.runs.coverage(models["best"], seed, relevance)
         if "likelihood" in models:
@@ -190,12 +190,12 @@ class _Study:
             row = {"system": system, "seed": seed, "digest": digest_value(replies), "against": {}}
         if "invented" not in row.get("scores", {}):  # It is the newest metric.
             log.info(f"Scoring {name}")
-            row |= {"scores": self.testbed.report(replies), "examples": replies[:SHOWN_MESSAGES]}
+            row |= {"scores": self.test_set.report(replies), "examples": replies[:SHOWN_MESSAGES]}
             if system == "human":  # These replies are among the references.
                 del row["scores"]["bleu"], row["scores"]["chrf"]
         for baseline, texts in (baselines or {}).items():
             if row["against"].get(baseline, {}).get("digest") != digest_value(texts):
-                tests = self.testbed.compare(replies, texts, COMPARED)
+                tests = self.test_set.compare(replies, texts, COMPARED)
                 row["against"][baseline] = tests | {"digest": digest_value(texts)}
         write_lines(self.folder / f"{name}.txt", replies)
         self.results["rows"][name] = row | (facts or {})

@@ -6,7 +6,7 @@ from pathlib import Path
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.history import last_turn
 from onmt_reat.errors import ReatError
-from onmt_reat.evaluation.scoring import Testbed
+from onmt_reat.evaluation.scoring import TestSet
 from onmt_reat.retrieval.candidates import CandidateFile
 from onmt_reat.storage.atomic import stored_lines, write_lines
 from onmt_reat.workflows.study.runs import Runs
@@ -30,7 +30,7 @@ def runs_on(path: Path, main: Runs) -> Runs:
     return replace(main, folder=folder, out=out, messages=out / f"{main.split}.messages.txt")
 
 
-def testbed_of(variant: Runs, main: Testbed) -> Testbed:
+def test_set_of(variant: Runs, main: TestSet) -> TestSet:
     """The same references and judge. Echoes and copies are of what this model read."""
     messages = list(stored_lines(variant.messages))
     found = CandidateFile.of(variant.folder, variant.split).retrieve(messages)

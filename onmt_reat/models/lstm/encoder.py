@@ -1,5 +1,6 @@
 """The generator's encoder: one BiLSTM for the message, and one for the candidates."""
 
+from argparse import Namespace
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,9 +9,10 @@ from onmt.encoders import EncoderBase
 from torch import Tensor, nn
 
 from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.attention import Encoded
 from onmt_reat.models.embedder import Embedder
-from onmt_reat.models.inputs import Context, Padded
+from onmt_reat.models.inputs import Padded
+from onmt_reat.models.lstm.attention import Encoded
+from onmt_reat.models.lstm.batch import Batch
 from onmt_reat.models.recurrent import Bidirectional
 
 
@@ -44,12 +46,13 @@ class Encoder(EncoderBase):
         self.candidates = Bidirectional(nn.LSTM, input_size, size) if reads_candidates else None
 
     @classmethod
-    def from_opt(cls, opt: Architecture, embeddings: Embedder) -> "Encoder":
-        return cls(embeddings, opt.hidden_size, opt.generator_candidates)
+    def from_opt(cls, opt: Namespace, embeddings: nn.Module) -> "Encoder":
+        reads_candidates = Architecture.of(opt).reat_generator_candidates
+        return cls(Embedder.of(embeddings), opt.hidden_size, reads_candidates)
 
-    def forward(self, context: Context) -> Memory:
-        sources = {"message": encode(self.message, self.embeddings, context.message)}
+    def forward(self, batch: Batch) -> Memory:
+        sources = {"message": encode(self.message, self.embeddings, batch.message)}
         if self.candidates:
-            sources["candidates"] = encode(self.candidates, self.embeddings, context.candidates)
-        quotable = {"message": context.message.ids, "candidates": context.quotable}
+            sources["candidates"] = encode(self.candidates, self.embeddings, batch.candidates)
+        quotable = {"message": batch.message.ids, "candidates": batch.quotable}
         return Memory(sources, final_states(sources["message"]), quotable=quotable)

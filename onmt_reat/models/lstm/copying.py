@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 
 from onmt_reat.corpus.sequences import EOS, PAD
-from onmt_reat.models.attention import Weights
 from onmt_reat.models.dense import Dense
+from onmt_reat.models.lstm.attention import Weights
 
 _NO_WEIGHT = 1e-30  # Zero would have no finite gradient.
 
 
-class Copies(NamedTuple):
+class CopyLogits(NamedTuple):
     """What may be copied at each of some steps."""
 
     tokens: Tensor  # (..., S); distinct, but for padding
@@ -49,7 +49,7 @@ class Copier:
             tensor[messages] for tensor in (self._allowed, self._first, self._tokens)
         )
 
-    def __call__(self, sights: Tensor, sources: Sequence[Weights]) -> Copies:
+    def __call__(self, sights: Tensor, sources: Sequence[Weights]) -> CopyLogits:
         """`sights` `(B, P, steps, _)` are the decoder's contexts and states."""
         gates = self._gate(sights).to(torch.promote_types(sights.dtype, torch.float32))
         largest = gates.detach().amax(-1, keepdim=True)
@@ -61,4 +61,4 @@ class Copier:
         first = self._first[:, None, None].expand_as(weights)
         by_token = torch.zeros_like(weights).scatter_add_(-1, first, weights)
         logits = largest + by_token.clamp_min(_NO_WEIGHT).log()
-        return Copies(self._tokens[:, None, None].expand_as(logits), logits)
+        return CopyLogits(self._tokens[:, None, None].expand_as(logits), logits)

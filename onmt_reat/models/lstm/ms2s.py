@@ -1,20 +1,23 @@
 """The MS2S baseline (Song et al. 2018), without copying, as in the paper."""
 
+from argparse import Namespace
+
 import torch
 from onmt.encoders import EncoderBase
 from torch import nn
 
 from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.decoder import Decoder
 from onmt_reat.models.dense import Dense
 from onmt_reat.models.embedder import Embedder
-from onmt_reat.models.encoder import Memory, encode, final_states
-from onmt_reat.models.inputs import Context
+from onmt_reat.models.lstm.batch import Batch
+from onmt_reat.models.lstm.decoder import Decoder
+from onmt_reat.models.lstm.encoder import Memory, encode, final_states
 from onmt_reat.models.recurrent import Bidirectional
 
 
-def _source_names(opt: Architecture) -> list[str]:
-    return ["message", *(f"candidate_{slot + 1}" for slot in range(opt.candidate_count))]
+def _source_names(opt: Namespace) -> list[str]:
+    slots = range(Architecture.of(opt).candidate_count)
+    return ["message", *(f"candidate_{slot + 1}" for slot in slots)]
 
 
 class MultiSourceEncoder(EncoderBase):
@@ -30,11 +33,11 @@ class MultiSourceEncoder(EncoderBase):
         self.bridge = Dense(len(names) * size, size)
 
     @classmethod
-    def from_opt(cls, opt: Architecture, embeddings: Embedder) -> "MultiSourceEncoder":
-        return cls(embeddings, opt.hidden_size, _source_names(opt))
+    def from_opt(cls, opt: Namespace, embeddings: nn.Module) -> "MultiSourceEncoder":
+        return cls(Embedder.of(embeddings), opt.hidden_size, _source_names(opt))
 
-    def forward(self, context: Context) -> Memory:
-        texts = [context.message, *map(context.candidates.slot, range(len(self.lstms) - 1))]
+    def forward(self, batch: Batch) -> Memory:
+        texts = [batch.message, *map(batch.candidates.slot, range(len(self.lstms) - 1))]
         sources = {
             name: encode(lstm, self.embeddings, text)
             for (name, lstm), text in zip(self.lstms.items(), texts, strict=True)
@@ -45,5 +48,5 @@ class MultiSourceEncoder(EncoderBase):
 
 class SummingDecoder(Decoder):
     @classmethod
-    def from_opt(cls, opt: Architecture, embeddings: Embedder) -> "SummingDecoder":
-        return cls(embeddings, opt.hidden_size, _source_names(opt), sums_contexts=True)
+    def from_opt(cls, opt: Namespace, embeddings: nn.Module) -> "SummingDecoder":
+        return cls(Embedder.of(embeddings), opt.hidden_size, _source_names(opt), sums_contexts=True)

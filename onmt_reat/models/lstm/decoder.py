@@ -1,6 +1,7 @@
 """The generator's decoder (equation 16)."""
 
 import math
+from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -11,31 +12,35 @@ from onmt.decoders import DecoderBase
 from torch import Tensor, nn
 
 from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.attention import Attended, Attender, Attention, Weights
-from onmt_reat.models.copying import Copier, Copies
 from onmt_reat.models.dense import Dense
 from onmt_reat.models.embedder import Embedder
-from onmt_reat.models.encoder import Memory
 from onmt_reat.models.inputs import Padded
+from onmt_reat.models.lstm.attention import Attended, Attender, Attention, Weights
+from onmt_reat.models.lstm.copying import Copier, CopyLogits
+from onmt_reat.models.lstm.encoder import Memory
 from onmt_reat.models.recurrent import tanh
 
-_STEPS_WORTH_A_COPY = 3
+_STEPS_WORTH_DROPPING = 3
 
 
 class Steps(NamedTuple):
     """What the decoder has to say after each of some words."""
 
     states: Tensor  # (..., H)
-    copies: Copies | None = None
+    copy_logits: CopyLogits | None = None
 
     @classmethod
     def combined(cls, parts: list["Steps"], combine: Callable[[list[Tensor]], Tensor]) -> "Steps":
-        copies = zip(*(part.copies for part in parts if part.copies), strict=True)
-        fields = [combine(list(tensors)) for tensors in copies]
-        return cls(combine([part.states for part in parts]), Copies(*fields) if fields else None)
+        by_field = zip(*(part.copy_logits for part in parts if part.copy_logits), strict=True)
+        fields = [combine(list(tensors)) for tensors in by_field]
+        return cls(
+            combine([part.states for part in parts]), CopyLogits(*fields) if fields else None
+        )
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Steps":
-        return Steps(change(self.states), self.copies and Copies(*map(change, self.copies)))
+        return Steps(
+            change(self.states), self.copy_logits and CopyLogits(*map(change, self.copy_logits))
+        )
 
 
 class Decoder(DecoderBase):
@@ -48,7 +53,7 @@ class Decoder(DecoderBase):
         sources: list[str],
         sums_contexts: bool = False,
         edit_size: int = 0,
-        copies: bool = False,
+        copying: bool = False,
     ) -> None:
         super().__init__(attentional=True)
         self.embeddings = embeddings
@@ -58,14 +63,15 @@ class Decoder(DecoderBase):
         self.word_gates = Dense(embeddings.weight.shape[1] + edit_size, 4 * size)
         contexts = 1 if sums_contexts else len(sources)
         self.state_gates = Dense((contexts + 1) * size, 4 * size, bias=False)
-        self.copy_gate = Dense((contexts + 1) * size, len(sources)) if copies else None
+        self.copy_gate = Dense((contexts + 1) * size, len(sources)) if copying else None
         if self.copy_gate:  # At the start, copying is about as likely as writing.
             nn.init.constant_(self.copy_gate.bias, math.log(len(embeddings.weight)))
 
     @classmethod
-    def from_opt(cls, opt: Architecture, embeddings: Embedder) -> "Decoder":
-        sources = ["candidates", "message"] if opt.generator_candidates else ["message"]
-        return cls(embeddings, opt.hidden_size, sources, copies=opt.copies)
+    def from_opt(cls, opt: Namespace, embeddings: nn.Module) -> "Decoder":
+        own = Architecture.of(opt)
+        sources = ["candidates", "message"] if own.reat_generator_candidates else ["message"]
+        return cls(Embedder.of(embeddings), opt.hidden_size, sources, copying=own.reat_copy)
 
     def forward(self, memory: Memory, previous_words: Padded) -> Steps:
         """The steps `(B, P, T, _)` that follow known words. Those of padding mean nothing."""
@@ -93,7 +99,7 @@ def _steps_to_drop_finished(lengths: Tensor) -> list[int]:
     steps = [ordered[-1]]
     for quarter in (3, 2, 1):
         step = ordered[len(ordered) * quarter // 4]
-        if 0 < step <= steps[0] - _STEPS_WORTH_A_COPY:
+        if 0 < step <= steps[0] - _STEPS_WORTH_DROPPING:
             steps.insert(0, step)
     return steps[:-1]
 

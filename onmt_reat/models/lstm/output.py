@@ -5,16 +5,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from onmt_reat.models.copying import Copies
 from onmt_reat.models.dense import Dense, product, weight_gradient
+from onmt_reat.models.lstm.copying import CopyLogits
 
 
 def target_log_probs(
-    layer: Dense, states: Tensor, copies: Copies | None, targets: Tensor, temperature: float
+    layer: Dense, states: Tensor, copying: CopyLogits | None, targets: Tensor, temperature: float
 ) -> Tensor:
     """log softmax(logits / temperature) at `targets`, for states `(tokens, H)`."""
     return _TargetLogProbs.apply(
-        states, layer.weight, layer.bias, targets, temperature, *(copies or (None, None))
+        states, layer.weight, layer.bias, targets, temperature, *(copying or (None, None))
     )
 
 
@@ -38,7 +38,7 @@ class _TargetLogProbs(torch.autograd.Function):
             logits = product(states / temperature, weight, (bias / temperature).to(states.dtype))
         else:
             logits = product(states, weight, bias.to(states.dtype))
-            copied = Copies(copy_tokens, copy_logits).add_to(logits)
+            copied = CopyLogits(copy_tokens, copy_logits).add_to(logits)
             if temperature != 1:
                 logits /= temperature
         errors = torch.softmax(logits, -1, out=logits)

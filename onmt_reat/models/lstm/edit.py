@@ -3,17 +3,19 @@
 Its two candidate slots hold the prototype: a response, and the message that it answered.
 """
 
+from argparse import Namespace
+
 import torch
 from onmt.encoders import EncoderBase
-from torch import Tensor
+from torch import Tensor, nn
 
-from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.attention import Attender, Attention, Encoded
-from onmt_reat.models.decoder import Decoder
 from onmt_reat.models.dense import Dense
 from onmt_reat.models.embedder import Embedder
-from onmt_reat.models.encoder import Memory, encode, final_states
-from onmt_reat.models.inputs import Context, Padded
+from onmt_reat.models.inputs import Padded
+from onmt_reat.models.lstm.attention import Attender, Attention, Encoded
+from onmt_reat.models.lstm.batch import Batch
+from onmt_reat.models.lstm.decoder import Decoder
+from onmt_reat.models.lstm.encoder import Memory, encode, final_states
 from onmt_reat.models.recurrent import GRU, Bidirectional
 
 
@@ -28,14 +30,14 @@ class EditEncoder(EncoderBase):
         self.edit = Dense(2 * input_size, input_size)
 
     @classmethod
-    def from_opt(cls, opt: Architecture, embeddings: Embedder) -> "EditEncoder":
-        return cls(embeddings, opt.hidden_size)
+    def from_opt(cls, opt: Namespace, embeddings: nn.Module) -> "EditEncoder":
+        return cls(Embedder.of(embeddings), opt.hidden_size)
 
-    def forward(self, context: Context) -> Memory:
-        prototype = encode(self.prototype, self.embeddings, context.candidates.slot(0))
-        summary, old_message = final_states(prototype), context.candidates.slot(1)
-        inserted = self._pool(self.inserted, summary, context.message, old_message)
-        deleted = self._pool(self.deleted, summary, old_message, context.message)
+    def forward(self, batch: Batch) -> Memory:
+        prototype = encode(self.prototype, self.embeddings, batch.candidates.slot(0))
+        summary, old_message = final_states(prototype), batch.candidates.slot(1)
+        inserted = self._pool(self.inserted, summary, batch.message, old_message)
+        deleted = self._pool(self.deleted, summary, old_message, batch.message)
         edit = self.edit(torch.cat([inserted, deleted], dim=-1)).tanh()
         return Memory({"prototype": prototype}, summary, edit)
 
@@ -50,5 +52,6 @@ class EditEncoder(EncoderBase):
 
 class EditDecoder(Decoder):
     @classmethod
-    def from_opt(cls, opt: Architecture, embeddings: Embedder) -> "EditDecoder":
-        return cls(embeddings, opt.hidden_size, ["prototype"], edit_size=opt.embedding_size)
+    def from_opt(cls, opt: Namespace, embeddings: nn.Module) -> "EditDecoder":
+        own = Embedder.of(embeddings)
+        return cls(own, opt.hidden_size, ["prototype"], edit_size=own.weight.shape[1])

@@ -1,36 +1,54 @@
 """The discriminator D of section 3.2."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
+from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.dense import Dense
 from onmt_reat.models.embedder import Embedder
-from onmt_reat.models.inputs import Context, Padded
+from onmt_reat.models.inputs import Padded
+from onmt_reat.models.interface import Scorer
+from onmt_reat.models.lstm.batch import Batcher
 from onmt_reat.models.recurrent import last_states
+from onmt_reat.models.texts import Prompt, Responses
+from onmt_reat.models.tokens import typed_ids
 
 
-class Discriminator(nn.Module):
-    def __init__(self, architecture: Architecture) -> None:
-        super().__init__()
-        input_size, size = architecture.embedding_size, architecture.hidden_size
-        reads_candidates = architecture.discriminator_candidates
-        self.embeddings = Embedder(architecture.vocabulary_size, input_size)
+class LstmDiscriminator(Scorer):
+    def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
+        super().__init__(architecture, folder)
+        input_size, size = architecture.word_vec_size, architecture.hidden_size
+        reads_candidates = architecture.reat_discriminator_candidates
+        self.tokenizer = folder.tokenizer
+        self.batcher = Batcher(architecture, self.tokenizer)
+        self.embeddings = Embedder(len(self.tokenizer), input_size)
         self.message = nn.LSTM(input_size, size)
         self.candidates = nn.LSTM(input_size, size) if reads_candidates else None
         self.response = nn.LSTM(input_size, size)
         self.hidden = Dense((2 if reads_candidates else 1) * size, size)
         self.output = nn.Linear(size, 1)
 
-    def forward(self, context: Context, replies: Padded) -> Tensor:
-        """Logits `(B, P)` that `replies` `(B, P, T)` are human. D is their sigmoid."""
-        starts = self._summarise(self.message, context.message)
+    def initialise(self, folder: PreparedFolder) -> None:
+        self.embeddings.load_word2vec(folder)
+
+    def set_precision(self, precision: torch.dtype) -> None:
+        self.embeddings.precision = precision
+
+    def forward(self, prompts: Sequence[Prompt], responses: Responses) -> Tensor:
+        """D is the sigmoid of this."""
+        batch, limit = self.batcher(prompts, self.device), self.architecture.tgt_seq_length_trunc
+        ids = [[typed_ids(one, self.tokenizer, limit) for one in group] for group in responses]
+        replies = Padded.grouped(ids, None, self.device)
+        starts = self._summarise(self.message, batch.message)
         if self.candidates:
-            starts = torch.cat([starts, self._summarise(self.candidates, context.candidates)], 1)
+            starts = torch.cat([starts, self._summarise(self.candidates, batch.candidates)], 1)
         aware = self._read_replies(replies, starts)
         features = aware[:, :, 0]
         if self.candidates:
-            present = (context.candidates.lengths > 0)[:, None, :, None]
+            present = (batch.candidates.lengths > 0)[:, None, :, None]
             mean = (aware[:, :, 1:] * present).sum(2) / present.sum(2).clamp_min(1)  # Equation 9
             features = torch.cat([features, mean], dim=-1)
         hidden = self.hidden(features).to(self.output.weight.dtype).tanh()

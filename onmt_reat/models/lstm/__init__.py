@@ -1,0 +1,1 @@
+"""The paper's generator and discriminator, and its baselines."""

@@ -1,0 +1,119 @@
+"""A checkpoint's parts, ready for inference: prompts in, replies out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from onmt_reat.corpus.batching import similar_batches
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.errors import ReatError
+from onmt_reat.models.checkpoint import Checkpoint
+from onmt_reat.models.interface import Scorer
+from onmt_reat.models.texts import Prompt, Response, Responses, take
+from onmt_reat.responding.results import Reply
+from onmt_reat.scoring.choosing import Choosing, build_scorers
+from onmt_reat.scoring.pool import write_pools
+from onmt_reat.search.decoding import BATCH_SIZE, score_responses, search
+from onmt_reat.search.settings import SearchSettings
+
+MOST_SCORED_TOKENS = 2_000
+
+
+class TrainedModel:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        folder: PreparedFolder,
+        device: torch.device,
+        precision: torch.dtype,
+        int8: bool,
+    ) -> None:
+        self._checkpoint = checkpoint
+        self._folder = folder
+        self._precision = precision
+        self.generator = checkpoint.generator(folder).to(device)
+        self.generator.freeze(precision, int8)
+        stored = checkpoint.header.get("choosing")
+        self.choosing = Choosing.of(stored) if stored else None
+
+    def choosing_for(self, settings: SearchSettings) -> Choosing | None:
+        """The model's own way of choosing among several replies, if these settings leave it on."""
+        choosing = None if settings.names_a_search else self.choosing
+        if settings.min_confidence and not choosing:
+            raise ReatError(
+                "a least confidence needs a model that was trained with -reat_choose true, "
+                "and no beam size or sampling option"
+            )
+        return choosing
+
+    def respond(
+        self,
+        prompts: Sequence[Prompt],
+        settings: SearchSettings,
+        batch_size: int,
+        first_position: int,
+    ) -> list[list[Response]]:
+        """By a plain search, or by choosing from a pool."""
+        choosing = self.choosing_for(settings)
+        if choosing is None:
+            return search(self.generator, prompts, settings, batch_size, first_position)
+        pools = write_pools(
+            self.generator, self._scorers, prompts, choosing.pool, settings, batch_size
+        )
+        return [
+            [
+                settings.penalised(chosen)
+                for chosen in choosing.choose(pool, settings.n_best)
+                if (chosen.confidence or 0) >= settings.min_confidence
+            ]
+            for pool in pools
+        ]
+
+    @torch.no_grad()
+    def explained(self, prompts: Sequence[Prompt], responses: Responses) -> list[list[Reply]]:
+        """Replies with their attention, and the discriminator's probability."""
+        replies = [list(map(Reply.of, group)) for group in responses]
+        answered = np.flatnonzero([bool(group) for group in responses])
+        for places in similar_batches(self.generator.widths(prompts)[answered], BATCH_SIZE):
+            rows = answered[places]
+            batch, groups = take(prompts, rows), [list(responses[row]) for row in rows]
+            paths = max(map(len, groups))
+            groups = [group + group[:1] * (paths - len(group)) for group in groups]  # A rectangle.
+            chances = [[None] * paths] * len(rows)
+            if self.discriminator is not None:
+                chances = self.discriminator(batch, groups).sigmoid().tolist()
+            maps = self.generator.explain(batch, groups)
+            for row, own_chances, own_maps in zip(rows, chances, maps, strict=True):
+                replies[row] = [
+                    replace(reply, probability=chance, attention=attention)
+                    for reply, chance, attention in zip(
+                        replies[row], own_chances, own_maps, strict=False
+                    )
+                ]
+        return replies
+
+    def log_probs(
+        self, prompts: Sequence[Prompt], texts: Sequence[str], batch_size: int
+    ) -> list[float]:
+        responses = [self.generator.tokenised(Response(text), MOST_SCORED_TOKENS) for text in texts]
+        if not all(response.finished for response in responses):
+            raise ReatError(f"a reply to be scored must be under {MOST_SCORED_TOKENS:,} tokens")
+        return score_responses(self.generator, prompts, responses, batch_size).tolist()
+
+    @cached_property
+    def discriminator(self) -> Scorer | None:
+        discriminator = self._checkpoint.discriminator(self._folder)
+        if discriminator is not None:
+            discriminator.to(self.generator.device).set_precision(self._precision)
+        return discriminator
+
+    @cached_property
+    def _scorers(self) -> dict[str, Scorer]:
+        assert self.choosing
+        names, lexicon = [*self.choosing.weighted, "flaws"], self.choosing.lexicon
+        discriminator = self.discriminator if "discriminator" in names else None
+        architecture = self._checkpoint.architecture
+        return build_scorers(names, architecture, self._folder, discriminator, lexicon)
