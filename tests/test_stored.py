@@ -69,7 +69,7 @@ def test_a_stored_folder_has_every_setting(stored):
     data = stored / "data"
     settings = json.loads((data / "manifest.json").read_text())["settings"]
     opened = PreparedFolder.open(data).settings
-    assert opened == asdict(PrepareSettings(**settings))
+    assert opened == asdict(PrepareSettings(**{"masking_rules": 1} | settings))
 
 
 def test_a_newer_format_is_refused(stored, tmp_path):

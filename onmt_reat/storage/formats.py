@@ -42,7 +42,7 @@ class Format:
         return header
 
 
-MANIFEST = Format("manifest", (migrations.manifest_1_to_2,))
+MANIFEST = Format("manifest", (migrations.manifest_1_to_2, migrations.manifest_2_to_3))
 TOKENS = Format("token file")
 EMBEDDINGS = Format("embedding file")
 RANKER = Format("ranker")

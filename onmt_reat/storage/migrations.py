@@ -50,3 +50,7 @@ def _add_options(header: Header, of_every_run: Header, of_later_phases: Header) 
 
 def manifest_1_to_2(manifest: Header) -> None:
     manifest["settings"]["context"] = 0
+
+
+def manifest_2_to_3(manifest: Header) -> None:
+    manifest["settings"]["masking_rules"] = 1

@@ -18,3 +18,4 @@ class PrepareSettings:
     ranker_steps: int = 2_000
     seed: int = 1
     context: int = 0
+    masking_rules: int = 2  # A model gets its messages masked by the rules that it was trained on.
