@@ -72,7 +72,9 @@ def create_app(service: Service, api_key: str | None) -> FastAPI:
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
-        return refusal(request.url.path, error.status_code, error.detail)
+        return refusal(
+            request.url.path, error.status_code, error.detail, getattr(error, "param", None)
+        )
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> Response:
@@ -80,7 +82,9 @@ def create_app(service: Service, api_key: str | None) -> FastAPI:
         where = ascii(".".join(map(str, first["loc"])))[:100]
         is_json = "json" in request.headers.get("content-type", "")
         hint = "" if is_json else " (send `Content-Type: application/json`)"
-        return refusal(request.url.path, 400, f"{where}: {first['msg']}{hint}")
+        fields = [name for name in first["loc"][1:2] if str(name).isidentifier()]
+        param = fields[0][:100] if fields else None
+        return refusal(request.url.path, 400, f"{where}: {first['msg']}{hint}", param)
 
     return app
 

@@ -13,6 +13,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MOST_BODY_BYTES = 1 << 20
 OPEN_PATHS = ("/", "/page.js", "/page.css", "/health")  # They hold nothing of the model's.
+_CODES = {401: "invalid_api_key", 404: "not_found", 413: "request_too_large", 503: "queue_full"}
+
+
+class BadParameter(HTTPException):
+    def __init__(self, param: str, reason: str) -> None:
+        super().__init__(400, reason)
+        self.param = param
 
 
 def is_loopback(host: str) -> bool:
@@ -22,10 +29,11 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def refusal(path: str, status: int, reason: str) -> JSONResponse:
+def refusal(path: str, status: int, reason: str, param: str | None = None) -> JSONResponse:
     """In the shape that the clients of this path expect."""
     kind = "invalid_request_error" if status < 500 else "server_error"
-    body: dict[str, object] = {"error": {"message": reason, "type": kind}}
+    error = {"message": reason, "type": kind, "param": param, "code": _CODES.get(status)}
+    body: dict[str, object] = {"error": error}
     if path.startswith("/translator/"):
         body = {"status": "error", "error": reason}
     headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}

@@ -4,7 +4,8 @@ import json
 import time
 import uuid
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any
 
 import regex
 from fastapi import APIRouter, HTTPException, Request
@@ -12,7 +13,20 @@ from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, Field, PositiveInt
 
 from onmt_reat.responding.results import Answer, Reply
+from onmt_reat.serving.guard import BadParameter
 from onmt_reat.serving.service import Service
+
+# Fields that ask for more than plain text, each with the values that do not.
+_PLAIN_TEXT_ONLY: dict[str, tuple[object, ...]] = {
+    "response_format": ({"type": "text"},),
+    "tool_choice": ("none", "auto"),
+    "function_call": ("none", "auto"),
+    "logprobs": (False,),
+    "top_logprobs": (0,),
+    "modalities": (["text"],),
+    "audio": (),
+    "web_search_options": (),
+}
 
 
 class ContentPart(BaseModel):
@@ -32,10 +46,10 @@ class ChatMessage(BaseModel):
 
 
 class StreamOptions(BaseModel):
-    include_usage: bool = False
+    include_usage: bool | None = None
 
 
-class ChatRequest(BaseModel):
+class ChatRequest(BaseModel, extra="allow"):
     """Other fields, such as `temperature`, are ignored: the server's options set the search."""
 
     messages: list[ChatMessage] = Field(min_length=1)
@@ -44,6 +58,18 @@ class ChatRequest(BaseModel):
     max_completion_tokens: PositiveInt | None = None
     stream: bool | None = False
     stream_options: StreamOptions | None = None
+    stop: str | Annotated[list[str], Field(max_length=4)] | None = None
+
+    def refuse_what_cannot_be_honoured(self) -> None:
+        for name, allowed in _PLAIN_TEXT_ONLY.items():
+            if (self.model_extra or {}).get(name) not in (None, *allowed):
+                raise BadParameter(name, f"{name} is not supported: this model writes plain text")
+
+    def stopped(self, reply: Reply) -> Reply:
+        """The reply up to its first stop sequence."""
+        sequences = [self.stop] if isinstance(self.stop, str) else self.stop or []
+        starts = [reply.text.index(stop) for stop in sequences if stop and stop in reply.text]
+        return replace(reply, text=reply.text[: min(starts)], finished=True) if starts else reply
 
 
 def routes(service: Service) -> APIRouter:
@@ -62,8 +88,10 @@ def routes(service: Service) -> APIRouter:
 
     @router.post("/chat/completions")
     async def chat_completions(request: ChatRequest, client: Request) -> Response:
+        request.refuse_what_cannot_be_honoured()
         limit = request.max_completion_tokens or request.max_tokens
         (answer,) = await service.reply(client, [_turns(request.messages)], request.n or 1, limit)
+        answer = replace(answer, replies=list(map(request.stopped, answer.replies)))
         common = {
             "id": f"chatcmpl-{uuid.uuid4().hex}",
             "created": int(time.time()),
@@ -71,7 +99,11 @@ def routes(service: Service) -> APIRouter:
         }
         if not request.stream:
             choices = [
-                _choice(index, reply, message={"role": "assistant", "content": reply.text})
+                _choice(
+                    index,
+                    reply,
+                    message={"role": "assistant", "content": reply.text, "refusal": None},
+                )
                 for index, reply in enumerate(answer.padded(1))
             ]
             return JSONResponse(
@@ -96,15 +128,15 @@ def _turns(messages: list[ChatMessage]) -> list[str]:
     while spoken and spoken[-1].role != "user":
         spoken.pop()
     if not spoken:
-        raise HTTPException(400, "messages must hold one with the role `user`")
+        raise BadParameter("messages", "messages must hold one with the role `user`")
     if any(part.type != "text" for part in spoken[-1].parts):
-        raise HTTPException(400, "the last user message must be text")
+        raise BadParameter("messages", "the last user message must be text")
     return [" ".join(part.text for part in message.parts) for message in spoken]
 
 
 def _choice(index: int, ended: Reply | None, **content: object) -> dict[str, object]:
     reason = ended and ("stop" if ended.finished else "length")
-    return {"index": index, **content, "finish_reason": reason}
+    return {"index": index, **content, "logprobs": None, "finish_reason": reason}
 
 
 def _deltas(answer: Answer) -> Iterator[dict[str, object]]:

@@ -11,6 +11,7 @@ from onmt_reat.corpus.history import Message, recent_turns
 from onmt_reat.responding.results import Answer
 from onmt_reat.search.settings import SearchSettings
 from onmt_reat.serving.batcher import AnswerFailed, Batcher, QueueFull
+from onmt_reat.serving.guard import BadParameter
 
 MOST_MESSAGES = 64
 MOST_CHARACTERS = 20_000  # In all the messages of a request.
@@ -35,9 +36,11 @@ class Service:
         settings = self.settings
         turns = [recent_turns(message, self.context) for message in messages]
         if sum(map(len, chain(*turns))) > MOST_CHARACTERS:
-            raise HTTPException(400, f"the messages are over {MOST_CHARACTERS:,} characters in all")
+            raise BadParameter(
+                "messages", f"the messages are over {MOST_CHARACTERS:,} characters in all"
+            )
         if count is not None and count > settings.width:
-            raise HTTPException(400, f"n must be at most the server's beam size, {settings.width}")
+            raise BadParameter("n", f"n must be at most the server's beam size, {settings.width}")
         longest = min(settings.max_length, most_tokens or settings.max_length)
         settings = replace(
             settings,

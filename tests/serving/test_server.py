@@ -7,6 +7,8 @@ from types import SimpleNamespace
 
 import openai
 import pytest
+from openai.types import ErrorObject
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from onmt_reat import SearchSettings
 from onmt_reat.serving.batcher import AnswerFailed, Batcher, QueueFull
@@ -56,6 +58,40 @@ def test_the_openai_client(server, expected):
     assert client.chat.completions.create(**ask, max_tokens=1).choices[0].finish_reason == "length"
     with pytest.raises(openai.BadRequestError, match="beam size"):
         client.chat.completions.create(**ask | {"n": 6})
+
+
+def test_stop_cuts_the_reply_and_answers_have_the_sdks_types(server, expected):
+    whole = expected[0][0]
+    ask = {"messages": [{"role": "user", "content": MESSAGES[0]}], "stop": [whole[-1], " ", ""]}
+    _, body = toy.request(
+        server, "/v1/chat/completions", ask | {"response_format": {"type": "text"}}
+    )
+    (choice,) = ChatCompletion.model_validate(body, strict=True).choices
+    assert (choice.message.content, choice.finish_reason) == (whole.split()[0], "stop")
+
+    ask |= {"stop": " ", "stream": True, "stream_options": {"include_usage": None}}
+    *events, done = toy.request(server, "/v1/chat/completions", ask)[1].split("data: ")[1:]
+    chunks = [ChatCompletionChunk.model_validate_json(event, strict=True) for event in events]
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == whole.split()[0]
+    assert done == "[DONE]\n\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("response_format", {"type": "json_object"}),
+        ("tool_choice", "required"),
+        ("logprobs", True),
+        ("stop", list("abcde")),
+        ("n", 6),
+        ("messages", []),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_by_name(server, name, value):
+    ask = {"messages": [{"role": "user", "content": "hi"}], name: value}
+    status, body = toy.request(server, "/v1/chat/completions", ask)
+    assert (status, ErrorObject.model_validate(body["error"], strict=True).param) == (400, name)
+    assert set(body["error"]) == {"message", "type", "param", "code"}
 
 
 def test_opennmts_shapes_keep_empty_messages_and_n_best_aligned(server, expected):
