@@ -41,6 +41,10 @@ class Index:
     def responses(self, document: int) -> list[str]:
         return self._responses[document].split("\t")
 
+    def newest_responses(self, document: int, count: int) -> list[str]:
+        """The last `count`, so that one which was just added is among them."""
+        return self._responses[document].rsplit("\t", count)[-count:]
+
     def search(
         self, messages: Sequence[str], count: int, training: bool, kinship: Kinship | None = None
     ) -> list[list[int]]:

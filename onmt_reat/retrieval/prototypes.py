@@ -1,13 +1,11 @@
 """Edit's training prototypes: for each pair, another pair with a similar response."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from pathlib import Path
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile
-from onmt_reat.retrieval.lucene import Searcher, build_index, terms
+from onmt_reat.retrieval.lucene import temporary_searcher, terms
 
 SEARCHED_RESPONSES = 30
 LEAST_OVERLAP, MOST_OVERLAP = 0.3, 0.7  # Less is unrelated, and more would teach copying.
@@ -35,9 +33,7 @@ def find_prototypes(pairs: Sequence[Pair], candidates: CandidateFile) -> Iterato
                 return [Candidate(response, other, round(overlap, 4))]
         return candidates.retrieve([pair.message])[0][:1]
 
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        build_index(Path(scratch), responses)
-        searcher = Searcher(Path(scratch))
+    with temporary_searcher(responses) as searcher:
         for start in range(0, len(pairs), _PAIRS_AT_A_TIME):
             part = pairs[start : start + _PAIRS_AT_A_TIME]
             found = searcher.search([pair.response for pair in part], SEARCHED_RESPONSES)

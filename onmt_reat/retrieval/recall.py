@@ -1,8 +1,6 @@
 """How often the ranker, and BM25, put a held-out response above nine wrong ones."""
 
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +8,7 @@ from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.ranker import Ranker
-from onmt_reat.retrieval.lucene import Searcher, build_index
+from onmt_reat.retrieval.lucene import temporary_searcher
 from onmt_reat.retrieval.reranking import score_pairs
 
 CHOICES = 10
@@ -70,9 +68,7 @@ def measure_recall(
 
 def _bm25_scores(messages: list[str], responses: list[str], choices: np.ndarray) -> np.ndarray:
     """Lucene's score of each choice, with the message as the query."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        build_index(Path(scratch), responses)
-        searcher = Searcher(Path(scratch))
+    with temporary_searcher(responses) as searcher:
         return np.array(
             [
                 searcher.scores(text, rows.tolist())

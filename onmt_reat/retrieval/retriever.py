@@ -13,6 +13,10 @@ from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.retrieval.index import Index
 from onmt_reat.retrieval.reranking import load_ranker, score_pairs
 
+# With K, these bound the work for a message, whatever the corpus holds.
+MOST_RESPONSES = 50  # Of each document.
+MOST_CHARACTERS = 2_000  # Of each response: far more than the ranker's first tokens.
+
 
 @dataclass(frozen=True)
 class Retriever:
@@ -52,7 +56,7 @@ class Retriever:
         document_of_response: list[int] = []
         rows_of_document = {}
         for document in sorted({document for documents in found for document in documents}):
-            texts = self.index.responses(document)
+            texts = self.index.newest_responses(document, MOST_RESPONSES)
             rows_of_document[document] = np.arange(len(responses), len(responses) + len(texts))
             responses += texts
             document_of_response += [document] * len(texts)
@@ -67,7 +71,7 @@ class Retriever:
         all_scores = score_pairs(
             self.ranker,
             self.tokenizer.encode(messages),
-            self.tokenizer.encode(responses),
+            self.tokenizer.encode([text[:MOST_CHARACTERS] for text in responses]),
             np.repeat(np.arange(len(messages)), sizes),
             np.concatenate(pools),
         )

@@ -116,3 +116,17 @@ def test_recall_shares_the_credit_of_a_tie():
         0,
         1 / 3,
     ]
+
+
+def test_the_work_for_a_message_is_bounded_and_the_newest_responses_count(
+    retriever, tmp_path, monkeypatch
+):
+    Index.build(tmp_path, [Pair("hello", f"reply {number}") for number in range(20_000)])
+    scored = []
+    monkeypatch.setattr(
+        "onmt_reat.retrieval.retriever.score_pairs",
+        lambda *given: scored.append(len(given[-1])) or score_pairs(*given),
+    )
+    (found,) = dataclasses.replace(retriever, index=Index(tmp_path)).retrieve(["hello there"])
+    assert scored == [50]
+    assert min(int(candidate.response.split()[1]) for candidate in found) >= 19_950
