@@ -13,12 +13,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from importlib.resources import files
 
-    arguments.folder.mkdir(parents=True, exist_ok=True)
+    from onmt_reat.storage.outputs import new_files
+
     for recipe in sorted(files("onmt_reat.recipes").iterdir(), key=lambda file: file.name):
         if recipe.name.endswith(".yaml"):
             copy = arguments.folder / recipe.name
             if copy.exists():
                 print(f"{copy} exists, and was left as it is")
             else:
-                copy.write_bytes(recipe.read_bytes())
+                with new_files(copy) as (scratch,):
+                    scratch.write_bytes(recipe.read_bytes())
                 print(copy)

@@ -1,6 +1,9 @@
 """The prepared folder: where each file is, and proof that it belongs there."""
 
-from collections.abc import Callable
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,12 +19,14 @@ from onmt_reat.corpus.splitting import SPLITS
 from onmt_reat.corpus.tokenised import TokenisedPairs
 from onmt_reat.corpus.tokenizers import TOKENIZERS, Tokenizer
 from onmt_reat.errors import ReatError
-from onmt_reat.storage.atomic import stored_lines, write_lines
+from onmt_reat.storage.atomic import replacing, stored_lines, write_lines
+from onmt_reat.storage.commits import finish_commit
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.storage.formats import EMBEDDINGS, MANIFEST
+from onmt_reat.storage.locks import exclusive
+from onmt_reat.storage.ownership import MANIFEST_FILE
 from onmt_reat.storage.tensors import TensorFile
 
-MANIFEST_FILE = "manifest.json"
 VOCABULARY_FILE = "vocab.txt"
 EMBEDDINGS_FILE = "embeddings.safetensors"
 RANKER_FILE = "ranker.safetensors"
@@ -38,6 +43,20 @@ def candidates_file(split: str) -> str:
     return f"{split}.candidates.jsonl"
 
 
+# The manifest has no digest of these: any retriever may rewrite the candidates, and the rest are
+# made on request.
+UNCHECKED_FILES = [*map(candidates_file, SPLITS), PROTOTYPES_FILE, JUDGE_FILE]
+
+
+@contextmanager
+def locked(path: Path, wait: bool = False) -> Iterator[None]:
+    """Keeps every other run from changing the folder, or from copying it halfway through."""
+    with ExitStack() as stack:
+        if os.access(path, os.W_OK):  # Else it does not exist yet, or can only be read.
+            stack.enter_context(exclusive(path / INDEX_FOLDER, wait))
+        yield
+
+
 @dataclass(frozen=True)
 class PreparedFolder:
     path: Path
@@ -45,6 +64,8 @@ class PreparedFolder:
 
     @classmethod
     def open(cls, path: Path) -> "PreparedFolder":
+        with suppress(PermissionError):  # A reader that may not write leaves it to the writer.
+            finish_commit(path)
         manifest = path / MANIFEST_FILE
         if not manifest.is_file():
             raise ReatError(
@@ -64,31 +85,36 @@ class PreparedFolder:
 
     @property
     def identity(self) -> str:
-        """What a model must share with this folder: the training pairs and the tokenizer."""
-        names = ("train.src", "train.tgt", self._tokenizer_class.file_name)
-        return digest_value([self.manifest["files"][name] for name in names])
+        """A digest of the tokenizer and the training pairs as first prepared.
+
+        It outlasts removals and additions, so that the folder's models do.
+        """
+        return self.manifest["identity"]
+
+    @property
+    def revision(self) -> str:
+        """A digest of the pairs of all splits as they are now. A removal changes it."""
+        names = [f"{split}.{side}" for split in SPLITS for side in ("src", "tgt")]
+        return digest_value([self.manifest["files"].get(name) for name in names])
 
     @property
     def fingerprint(self) -> dict[str, Any]:
         """What a checkpoint stores, to know this folder by."""
-        return {"identity": self.identity}
+        return {"identity": self.identity, "ranker": self.manifest["files"][RANKER_FILE]}
 
     def mismatch(self, fingerprint: dict[str, Any]) -> str | None:
         """Why a model that stored `fingerprint` does not belong to this folder, if it does not."""
         if fingerprint["identity"] != self.identity:
             return "the training pairs or the tokenizer differ"
+        # Earlier releases stored no ranker, and there is no telling which one they had.
+        if fingerprint.get("ranker") not in (None, self.fingerprint["ranker"]):
+            return "the ranker differs"
         return None
 
     @property
-    def file_names(self) -> set[str]:
-        # Any retriever may rewrite the candidates, so the manifest has no digest of them.
-        return {
-            MANIFEST_FILE,
-            JUDGE_FILE,
-            PROTOTYPES_FILE,
-            *self.manifest["files"],
-            *map(candidates_file, SPLITS),
-        }
+    def has_pairs(self) -> bool:
+        """An export has only the index."""
+        return "train.src" in self.manifest["files"] and (self.path / "train.src").exists()
 
     @property
     def index_name(self) -> str:
@@ -98,14 +124,33 @@ class PreparedFolder:
     def save_manifest(self) -> None:
         write_lines(self.path / MANIFEST_FILE, [MANIFEST.dumps(self.manifest)])
 
+    def list_files(self, *names: str) -> None:
+        """Put the digests of these finished files in the manifest, and save it."""
+        self.manifest["files"].update({name: digest_path(self.path / name) for name in names})
+        self.save_manifest()
+
+    def is_intact(self, name: str) -> bool:
+        path = self.path / name
+        return path.exists() and digest_path(path) == self.manifest["files"].get(name)
+
     def checked(self, name: str) -> Path:
         """The path of a file, once its content is known to be what `prepare` wrote."""
         path = self.path / name
+        if name not in self.manifest["files"]:
+            raise ReatError(f"{self.path} has no {name}: an export holds only what answering needs")
         if digest_path(path) != self.manifest["files"][name]:
             raise ReatError(
                 f"{path} does not match {MANIFEST_FILE}: it was changed, or is from another corpus"
             )
         return path
+
+    def copy_to(self, destination: Path, *names: str) -> None:
+        """Copy files or subfolders. They can be changed there, even if they are read-only here."""
+        for source in map(self.checked, names):
+            for path in source.rglob("*") if source.is_dir() else [source]:
+                if path.is_file():
+                    with replacing(destination / path.relative_to(self.path)) as scratch:
+                        shutil.copyfile(path, scratch)
 
     @property
     def _tokenizer_class(self) -> type[Tokenizer]:
@@ -142,6 +187,15 @@ class PreparedFolder:
     def pairs(self, split: str) -> list[Pair]:
         sides = (stored_lines(self.checked(f"{split}.{side}")) for side in ("src", "tgt"))
         return list(map(Pair, *sides))
+
+    def save_pairs(self, split: str, pairs: Sequence[Pair]) -> None:
+        write_lines(self.path / f"{split}.src", (pair.message for pair in pairs))
+        write_lines(self.path / f"{split}.tgt", (pair.response for pair in pairs))
+        self.list_files(f"{split}.src", f"{split}.tgt")
+
+    def save_tokens(self, split: str, pairs: Sequence[Pair], tokenizer: Tokenizer) -> None:
+        TokenisedPairs.of(pairs, tokenizer).save(self.path / tokens_file(split))
+        self.list_files(tokens_file(split))
 
     def tokenised(self, split: str) -> TokenisedPairs:
         self.checked(f"{split}.tgt")  # An edit to the readable pairs must not pass unnoticed.

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
 
 from onmt_reat.corpus.conversations import Conversation, Pair
+from onmt_reat.corpus.history import chained, last_turn
 from onmt_reat.errors import ReatError
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,23 @@ def responses_by_message(pairs: Iterable[Pair]) -> dict[str, list[str]]:
     for message, response in pairs:
         grouped.setdefault(message, {})[response] = None
     return {message: list(responses) for message, responses in grouped.items()}
+
+
+def texts_by_conversation(
+    conversations: Iterable[Conversation], kept: Iterable[Pair]
+) -> list[list[str]]:
+    """The distinct turns of the `kept` pairs, with what may be one person's words together.
+
+    So rows that follow on from one another are one conversation, and so are all that start alike
+    and end after one pair, like a post's comments. A conversation that is there twice counts once.
+    """
+    wanted = set(kept)
+    grouped: dict[Hashable, dict[str, None]] = {}
+    for pairs in chained(type(found)(found) for found in conversations):
+        texts = (text for pair in pairs if pair in wanted for text in (last_turn(pair[0]), pair[1]))
+        key = pairs[0].message if len(pairs) == 1 else tuple(pairs)
+        grouped.setdefault(key, {}).update(dict.fromkeys(texts))
+    return [list(texts) for texts in grouped.values() if texts]
 
 
 def build_splits(
@@ -76,6 +94,13 @@ def build_splits(
             + f"; dropped {overlap:,} pairs whose message is in another split" * bool(overlap)
         )
     return kept
+
+
+def check_usable(splits: Mapping[str, list[Pair]], note: str) -> None:
+    """After pairs were taken out. Training needs another message to draw wrong replies from."""
+    for name, pairs in splits.items():
+        if len(distinct_messages(pairs)) < (2 if name == "train" else 1):
+            raise ReatError(f"too few {name} messages would be left{note}")
 
 
 def _draw(

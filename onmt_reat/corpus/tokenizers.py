@@ -1,6 +1,7 @@
 """Text to token ids and back: SentencePiece, or whole words as in the paper."""
 
 import io
+import math
 import random
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -16,6 +17,7 @@ import sentencepiece
 
 from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.corpus.sequences import BOS, EOS, PAD, UNK, Sequences
+from onmt_reat.corpus.shared_words import GAP, without_rare_words
 from onmt_reat.corpus.text import normalise, spelt_words, words
 from onmt_reat.errors import ReatError
 from onmt_reat.storage.atomic import replacing, stored_lines, write_lines
@@ -41,6 +43,22 @@ class Tokenizer(ABC):
     @abstractmethod
     def train(cls, texts: Sequence[str], size: int, path: Path) -> None:
         """Learn at most `size` tokens, and store them at `path`."""
+
+    @classmethod
+    def train_on_shared_words(
+        cls, conversations: Sequence[Sequence[str]], size: int, path: Path
+    ) -> None:
+        """`train`, but on no word that only a conversation or two hold, such as a name."""
+        texts, rare = without_rare_words(cls._sample(conversations))
+        cls.train([*texts, *cls._needed_to_spell(rare)], size, path)
+
+    @classmethod
+    def _sample(cls, conversations: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
+        return conversations
+
+    @classmethod
+    def _needed_to_spell(cls, rare_words: set[str]) -> list[str]:
+        return []
 
     @abstractmethod
     def decode(self, ids: Sequence[int]) -> str: ...
@@ -91,6 +109,7 @@ class SubwordTokenizer(Tokenizer):
     default_size = 8_000
     _RESERVED = len(SPECIAL_TOKENS) + 256
     _MOST_TRAINING_TEXTS = 500_000
+    _MOST_CHARACTERS = 4_192 // 4  # SentencePiece's limit is in bytes.
     # Two pieces of one word: after a bare space, letter to letter, or within a character's bytes.
     _JOINED = regex.compile(r"▁ |\S*[\w'--\p{Han}] [\w'--\p{Han}]|\S+ <0x[89AB]", regex.V1)
 
@@ -101,11 +120,27 @@ class SubwordTokenizer(Tokenizer):
         self.invisible = [*range(self._RESERVED), self._model.piece_to_id("▁")]
 
     @classmethod
+    def _sample(cls, conversations: Sequence[Sequence[str]]) -> Sequence[Sequence[str]]:
+        share = cls._MOST_TRAINING_TEXTS / sum(map(len, conversations))
+        if share >= 1:
+            return conversations
+        return random.Random(0).sample(conversations, math.ceil(share * len(conversations)))
+
+    @classmethod
+    def _needed_to_spell(cls, rare_words: set[str]) -> list[str]:
+        """Single letters tell nothing about anyone, and spare a rare word its bytes."""
+        return sorted({letter for word in rare_words for letter in word if spelt_words(letter)})
+
+    @classmethod
     def train(cls, texts: Sequence[str], size: int, path: Path) -> None:
-        if len(texts) > cls._MOST_TRAINING_TEXTS:
-            texts = random.Random(0).sample(texts, cls._MOST_TRAINING_TEXTS)
+        # SentencePiece skips a text that is long or holds its own mark, and fails on none at all.
+        texts = [
+            text[start : start + cls._MOST_CHARACTERS].replace("\u2585", GAP)
+            for text in texts
+            for start in range(0, len(text), cls._MOST_CHARACTERS)
+        ] + ["."]
         # Characters get at most half of the room, so that Chinese has space for words too.
-        characters = Counter("".join(texts))
+        characters = Counter("".join(texts).replace(GAP, ""))
         common = characters.most_common(max(0, size - cls._RESERVED) // 2)
         coverage = sum(count for _, count in common) / characters.total()
         model = io.BytesIO()
@@ -119,6 +154,7 @@ class SubwordTokenizer(Tokenizer):
                 character_coverage=max(coverage, 0.98),  # SentencePiece's lowest.
                 byte_fallback=True,
                 normalization_rule_name="identity",
+                pretokenization_delimiter=GAP,
                 unk_id=UNK,
                 pad_id=PAD,
                 bos_id=BOS,

@@ -1,13 +1,14 @@
 """Table 3: a blind sheet for human raters, and what their filled sheets say."""
 
+import io
 import random
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from openpyxl import Workbook
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Alignment, Font
 from openpyxl.worksheet.datavalidation import DataValidation
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
@@ -19,9 +20,9 @@ from onmt_reat.corpus.formats.tables import Row
 from onmt_reat.corpus.formats.workbook import workbook_rows
 from onmt_reat.corpus.text import folded, normalise
 from onmt_reat.errors import ReatError
-from onmt_reat.storage.atomic import replacing, write_lines
 from onmt_reat.storage.digests import digest_value
 from onmt_reat.storage.formats import RATING_KEY
+from onmt_reat.storage.outputs import new_files
 
 ASPECTS = {
     "appropriateness": "The reply is logical and appropriate to its message.",
@@ -30,6 +31,7 @@ ASPECTS = {
 }
 LEVELS = (2, 1, 0)
 _COLUMNS = ("id", *ASPECTS)
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def key_path(sheet: Path) -> Path:
@@ -40,8 +42,6 @@ def export_sheet(
     path: Path, messages: Sequence[str], replies: Mapping[str, Sequence[str]], count: int, seed: int
 ) -> None:
     """Write the sheet, and beside it the key, which raters must not see."""
-    for existing in filter(Path.exists, (path, key_path(path))):
-        raise ReatError(f"{existing} exists, and may hold ratings: choose another --out")
     shuffler = random.Random(seed)
     rows, key = [], {}
     for number in shuffler.sample(range(len(messages)), min(count, len(messages))):
@@ -53,9 +53,12 @@ def export_sheet(
             item = f"id{digest_value([messages[number], reply])[:10]}"
             rows.append((item, messages[number], reply))
             key[item] = systems_of[reply]
-    write_lines(key_path(path), [RATING_KEY.dumps({"systems": list(replies), "items": key})])
-    with replacing(path) as scratch:
-        _workbook(rows).save(scratch)
+    with new_files(key_path(path), path) as (key_file, sheet_file):
+        header = RATING_KEY.dumps({"systems": list(replies), "items": key})
+        key_file.write_text(f"{header}\n", "utf-8")
+        sheet = io.BytesIO()  # A ZIP file that meets a full disk fails again when it is collected.
+        _workbook(rows).save(sheet)
+        sheet_file.write_bytes(sheet.getvalue())
 
 
 def _workbook(rows: list[tuple[str, str, str]]) -> Workbook:
@@ -64,7 +67,7 @@ def _workbook(rows: list[tuple[str, str, str]]) -> Workbook:
     sheet.title, sheet.freeze_panes = "ratings", "A2"
     for number, row in enumerate([("id", "message", "reply", *ASPECTS), *rows], start=1):
         for column, text in enumerate(row, start=1):
-            cell = sheet.cell(number, column, ILLEGAL_CHARACTERS_RE.sub("", text))
+            cell = sheet.cell(number, column, _NOT_XML.sub("", text))
             cell.data_type, cell.number_format, cell.quotePrefix = (
                 "s",
                 "@",

@@ -11,6 +11,7 @@ import threading
 from argparse import Namespace
 from datetime import timedelta
 from multiprocessing.connection import wait
+from pathlib import Path
 
 import torch
 from torch import distributed
@@ -18,6 +19,7 @@ from torch import distributed
 from onmt_reat.errors import ReatError, reported_in_one_line
 from onmt_reat.hardware import choose_device, reuse_freed_memory
 from onmt_reat.plugin.options import start_logging
+from onmt_reat.storage.outputs import check_output
 from onmt_reat.training.processes import Processes
 from onmt_reat.training.run import train
 
@@ -29,10 +31,19 @@ def launch(opt: Namespace) -> None:
     if len(set(ranks)) < len(ranks) or not set(ranks) <= set(range(opt.world_size)):
         raise ReatError(f"-gpu_ranks must be distinct ranks below -world_size ({opt.world_size})")
     _device(opt, len(ranks) - 1)
+    _check_outputs(opt)
     if opt.world_size == 1:
         _train(opt, Processes(device=_device(opt, 0)))
     else:
         _supervise(opt, ranks)
+
+
+def _check_outputs(opt: Namespace) -> None:
+    outputs = [opt.log_file, f"{opt.save_model}_step_"]
+    if opt.tensorboard:
+        outputs.append(opt.tensorboard_log_dir)
+    for name in filter(None, outputs):
+        check_output(Path(name), [opt.config, opt.reat_base, opt.train_from])
 
 
 def _device(opt: Namespace, local_index: int) -> torch.device:

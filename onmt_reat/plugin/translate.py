@@ -27,6 +27,7 @@ from onmt_reat.responding.results import Answer
 from onmt_reat.search.decoding import BATCH_SIZE
 from onmt_reat.search.settings import SearchSettings
 from onmt_reat.storage.atomic import write_lines
+from onmt_reat.storage.outputs import check_output, output_file
 
 log = logging.getLogger(__name__)
 
@@ -52,12 +53,13 @@ def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
         raise ReatError("-model takes one REAT model: ensembles do not apply")
     if meant := meant_model(Path(opt.models[0])):
         raise ReatError(f"there is no model {opt.models[0]}; did you mean {meant}?")
-    inputs = (opt.src, opt.tgt, opt.reat_candidates, *opt.models)
-    if Path(opt.output).resolve() in [Path(name).resolve() for name in inputs if name]:
-        raise ReatError(f"-output {opt.output} would replace one of the inputs")
-    start_logging(opt)
-    reuse_freed_memory()
-    translate(opt)
+    inputs = [opt.src, opt.tgt, opt.reat_candidates, opt.config, *opt.models]
+    if opt.log_file:
+        check_output(Path(opt.log_file), inputs)
+    with output_file(Path(opt.output), [*inputs, opt.log_file]):
+        start_logging(opt)
+        reuse_freed_memory()
+        translate(opt)
 
 
 def translate(opt: Namespace) -> None:

@@ -1,9 +1,10 @@
 """Candidates, and the JSON Lines files that hold them."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
+from itertools import starmap
 from pathlib import Path
 
 from onmt_reat.corpus.files import typed_lines
@@ -22,11 +23,12 @@ class Candidate:
 def write_candidates(
     path: Path, messages: Iterable[str], candidates: Iterable[Sequence[Candidate]]
 ) -> None:
-    records = (
-        {"message": message, "candidates": [asdict(candidate) for candidate in found]}
-        for message, found in zip(messages, candidates, strict=True)
-    )
-    write_lines(path, (json.dumps(record, ensure_ascii=False) for record in records))
+    write_lines(path, starmap(_line, zip(messages, candidates, strict=True)))
+
+
+def _line(message: str, candidates: Sequence[Candidate]) -> str:
+    record = {"message": message, "candidates": list(map(asdict, candidates))}
+    return json.dumps(record, ensure_ascii=False)
 
 
 def read_candidates(path: Path, folder: PreparedFolder) -> Iterator[tuple[str, list[Candidate]]]:
@@ -51,6 +53,19 @@ def read_candidates(path: Path, folder: PreparedFolder) -> Iterator[tuple[str, l
                 f"{path}, line {number}: expected "
                 '{"message": "...", "candidates": [{"response": "..."}]}'
             ) from None
+
+
+def filtered_records(
+    path: Path, folder: PreparedFolder, is_barred: Callable[[str], bool]
+) -> Iterator[tuple[str, str]]:
+    """Each record's message, and its line without barred texts: empty if the message is one."""
+    is_barred = lru_cache(maxsize=1 << 17)(is_barred)
+    lines = filter(str.strip, typed_lines(path))
+    for line, (message, found) in zip(lines, read_candidates(path, folder), strict=True):
+        kept = [c for c in found if not (is_barred(c.response) or is_barred(c.matched_message))]
+        # Another retriever's line may have more fields, so it stays as it is where it can.
+        own_line = line if kept == found else _line(message, kept)
+        yield message, "" if is_barred(message) else own_line
 
 
 class CandidateFile:

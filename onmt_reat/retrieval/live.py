@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from onmt_reat.corpus.folder import MANIFEST_FILE, PreparedFolder
+from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.retrieval.index import Index
 from onmt_reat.retrieval.retriever import Retriever
+from onmt_reat.storage.ownership import MANIFEST_FILE
 
 
 class LiveRetriever:
@@ -43,7 +44,7 @@ class LiveRetriever:
 
     def _reload(self) -> None:
         folder = PreparedFolder.open(self._folder.path)
-        if folder.identity != self._folder.identity:
+        if folder.mismatch(self._folder.fingerprint):
             raise ReatError(f"{folder.path} now belongs to another model: load it again")
         name = folder.index_name
         if self._retriever is None:

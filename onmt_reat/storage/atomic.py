@@ -1,7 +1,6 @@
 """Writes that a reader sees whole or not at all."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,11 +8,17 @@ from pathlib import Path
 _DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
+def is_stream(path: Path) -> bool:
+    """A pipe, or /dev/stdout, is written to even where it leads to a file."""
+    special = path.exists() and not (path.is_file() or path.is_dir())
+    return special or (path.parent in _DESCRIPTOR_FOLDERS and not path.is_dir())
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield an empty scratch file that becomes `path` only if the block succeeds."""
-    if path.parent in _DESCRIPTOR_FOLDERS or (path.exists() and not path.is_file()):
-        yield path  # A pipe, or /dev/stdout, is written to even where it leads to a file.
+    if is_stream(path) or path.is_dir():  # Opening a folder then fails, with the right message.
+        yield path
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -33,16 +38,6 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     with replacing(path) as scratch, scratch.open("a", encoding="utf-8", newline="\n") as file:
         file.writelines(f"{line}\n" for line in lines)
-
-
-def replace_folder(finished: Path, path: Path) -> None:
-    """Rename the folder `finished` to `path`. The old `path` is deleted only afterwards."""
-    retired = path.with_name(f".{path.name}.replaced")
-    if path.exists():
-        shutil.rmtree(retired, ignore_errors=True)
-        path.rename(retired)
-    finished.rename(path)
-    shutil.rmtree(retired, ignore_errors=True)
 
 
 def stored_lines(path: Path) -> Iterator[str]:

@@ -41,6 +41,15 @@ class Format:
             migrate(header)
         return header
 
+    def found_at(self, path: Path) -> Header | None:
+        """None if there is no readable file of this format there."""
+        try:
+            text = path.read_bytes() if path.is_file() else b""
+            is_ours = json.loads(text)["format"] == self.name
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
+            return None
+        return self.loads(text, path) if is_ours else None
+
 
 MANIFEST = Format("manifest", (migrations.manifest_1_to_2, migrations.manifest_2_to_3))
 TOKENS = Format("token file")
@@ -48,6 +57,7 @@ EMBEDDINGS = Format("embedding file")
 RANKER = Format("ranker")
 JUDGE = Format("judge")
 RATING_KEY = Format("rating key")
+RECORD = Format("record of written files")
 
 CHECKPOINT = Format(
     "checkpoint",

@@ -1,7 +1,7 @@
 """Keeps two runs from writing to one place."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -21,4 +21,14 @@ def exclusive(path: Path, wait: bool = False) -> Iterator[None]:
     try:
         yield
     finally:
+        # A waiter that gets the deleted file sees that it has no name, and makes a new one.
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
         lock.release()
+
+
+def check_unlocked(folder: Path) -> None:
+    """Refuse if another run holds the lock of anything directly in `folder`."""
+    for lock_file in list(folder.glob(".*.lock")):
+        with exclusive(folder / lock_file.stem[1:]):
+            pass

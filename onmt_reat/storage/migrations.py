@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from onmt_reat.storage.digests import digest_value
+
 Header = dict[str, Any]
 
 
@@ -54,3 +56,12 @@ def manifest_1_to_2(manifest: Header) -> None:
 
 def manifest_2_to_3(manifest: Header) -> None:
     manifest["settings"]["masking_rules"] = 1
+    # Version 2 found the identity from these files, which a removal may now change.
+    names = ("train.src", "train.tgt", "tokenizer.model", "tokenizer.words")
+    files = manifest["files"]
+    manifest["identity"] = digest_value([files[name] for name in names if name in files])
+    manifest["unchecked_files"] = [
+        *(f"{split}.candidates.jsonl" for split in ("train", "valid", "test")),
+        "train.prototypes.jsonl",
+        "judge.safetensors",
+    ]

@@ -1,31 +1,25 @@
 """`reat export`: one folder that answers on another machine."""
 
-import shutil
-import tempfile
 from pathlib import Path
 
 from onmt_reat import __version__
-from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
-from onmt_reat.errors import ReatError
+from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder, locked
 from onmt_reat.models.checkpoint import EXPORTED_WEIGHTS, Checkpoint
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.formats import CHECKPOINT
+from onmt_reat.storage.outputs import output_folder
 from onmt_reat.storage.tensors import save_tensors
 
 
 def export(model: Path, out: Path, data: Path | None) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise ReatError(f"{out} exists: choose another --out")
     checkpoint = Checkpoint(model)
-    folder = checkpoint.open_data(data)
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.") as scratch:
-        staging = Path(scratch) / "export"
-        shutil.copytree(folder.checked(folder.index_name), staging / folder.index_name)
-        for name in (folder.tokenizer.file_name, RANKER_FILE):
-            shutil.copy(folder.checked(name), staging)
-        PreparedFolder(staging, folder.manifest).save_manifest()
+    source = checkpoint.open_data(data).path
+    with output_folder(out, [model, source]) as staging, locked(source, wait=True):
+        folder = checkpoint.open_data(source)  # As it is now that no one can change it.
+        names = (folder.index_name, folder.tokenizer.file_name, RANKER_FILE)
+        folder.copy_to(staging, *names)
+        manifest = folder.manifest | {"files": {}, "unchecked_files": []}
+        PreparedFolder(staging, manifest).list_files(*names)
 
         weights = {
             f"{name}.{key}": value
@@ -36,12 +30,13 @@ def export(model: Path, out: Path, data: Path | None) -> None:
         header = checkpoint.header | {"resumable": False, "data": own_data}
         save_tensors(staging / EXPORTED_WEIGHTS, CHECKPOINT, weights, header)
         write_lines(staging / "README.md", _model_card(checkpoint, folder))
-        staging.replace(out)
 
 
 def _model_card(checkpoint: Checkpoint, folder: PreparedFolder) -> list[str]:
     header, model, settings = checkpoint.header, checkpoint.architecture, folder.settings
-    masked = "e-mail addresses, and phone and card numbers" if settings["mask"] else "nothing"
+    masked = (
+        f"private details, by rules {settings['masking_rules']}" if settings["mask"] else "nothing"
+    )
     facts = {
         "Exported by": f"onmt-reat {__version__}",
         "Design": f"{model.encoder_type}, {model.word_vec_size} / {model.hidden_size} units",

@@ -1,91 +1,129 @@
 """`reat index`: changes the past replies that a trained model draws on."""
 
 import logging
-import shutil
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from itertools import chain, count
 from pathlib import Path
 
 from onmt_reat.corpus.cleaning import read_clean
 from onmt_reat.corpus.conversations import Pair
-from onmt_reat.corpus.folder import INDEX_FOLDER, PreparedFolder
-from onmt_reat.corpus.history import SEPARATOR
+from onmt_reat.corpus.folder import (
+    INDEX_FOLDER,
+    PROTOTYPES_FILE,
+    PreparedFolder,
+    candidates_file,
+    locked,
+)
 from onmt_reat.corpus.reading import Source
+from onmt_reat.corpus.splitting import SPLITS, check_usable
 from onmt_reat.errors import ReatError
+from onmt_reat.retrieval.candidates import filtered_records
+from onmt_reat.retrieval.edits import Edits, caseless, turns
 from onmt_reat.retrieval.index import Index, stored_pairs
-from onmt_reat.storage.atomic import stored_lines, write_lines
-from onmt_reat.storage.digests import digest_path, digest_value
-from onmt_reat.storage.locks import exclusive
+from onmt_reat.storage.atomic import write_lines
+from onmt_reat.storage.commits import commit, discard_staging, start_staging
+from onmt_reat.storage.outputs import staging_path
 
 log = logging.getLogger(__name__)
 
-_REMOVED = "removed.txt"  # Digests only: the text itself may be what had to go.
-
-Change = Callable[[list[Pair], set[str]], tuple[list[Pair], set[str]]]
+_STAGING = ".index.partial"
 
 
 def add_pairs(folder: PreparedFolder, sources: Sequence[Source], restore: bool) -> None:
-    found = read_clean(sources, folder.settings)
-    new = list(dict.fromkeys(chain(*found)))
-
-    def change(pairs: list[Pair], removed: set[str]) -> tuple[list[Pair], set[str]]:
+    new = list(dict.fromkeys(chain(*read_clean(sources, folder.settings))))
+    with _changing(folder.path) as (folder, staged):
+        edits, indexed = Edits.of(folder), _indexed(folder)
         if restore:
-            removed = removed - {digest_value(text) for pair in new for text in _texts(pair)}
-        allowed = [
-            p for p in new if not removed or removed.isdisjoint(map(digest_value, _texts(p)))
-        ]
-        if blocked := len(new) - len(allowed):
-            log.info(f"Left out {blocked:,} pairs whose reply was removed before (see --restore)")
-        merged = list(dict.fromkeys(pairs + allowed))
-        log.info(f"Added {len(merged) - len(pairs):,} pairs")
-        return merged, removed
-
-    _update(folder.path, change)
+            edits = edits.restoring(chain.from_iterable(map(turns, new)))
+        allowed = edits.allowed(new)
+        merged = list(dict.fromkeys(indexed + allowed))
+        _stage_index(folder, staged, merged, edits.adding(allowed))
+    if barred := len(new) - len(allowed):
+        log.info(f"Left out {barred:,} pairs whose reply was removed before (see --restore)")
+    log.info(f"Added {len(merged) - len(indexed):,} pairs")
 
 
 def remove_replies(folder: PreparedFolder, replies: Sequence[str]) -> None:
-    unwanted = dict.fromkeys(filter(None, map(folder.masker.clean, replies)))
+    """From the index and, in a prepared folder, from all that a later training would read."""
+    unwanted = list(filter(None, map(folder.masker.clean, replies)))
     if not unwanted:
         raise ReatError("no reply was named: give files of replies, or --reply")
-
-    def change(pairs: list[Pair], removed: set[str]) -> tuple[list[Pair], set[str]]:
-        present = {text for pair in pairs for text in _texts(pair)}
+    with _changing(folder.path) as (folder, staged):
+        edits, indexed = Edits.of(folder), _indexed(folder)
+        splits = {split: folder.pairs(split) for split in SPLITS if folder.has_pairs}
+        pairs = set(chain(indexed, *splits.values()))
+        texts = {caseless(text) for pair in pairs for text in turns(pair)}
         for reply in unwanted:
-            if reply not in present and digest_value(reply) not in removed:
+            if caseless(reply) not in texts and not edits.bars(reply):
                 raise ReatError(f"{reply[:60]!r} is not in the index; nothing was removed")
-        # In a conversation, a reply is also in the messages of the next pairs.
-        kept = [pair for pair in pairs if not any(text in unwanted for text in _texts(pair))]
+        edits = edits.removing(unwanted)
+        kept = edits.allowed(indexed)
         if not kept:
             raise ReatError("that would leave the index empty; nothing was removed")
-        log.info(f"Removed {len(pairs) - len(kept):,} pairs")
-        return kept, removed | set(map(digest_value, unwanted))
-
-    _update(folder.path, change)
-
-
-def _texts(pair: Pair) -> list[str]:
-    return [*pair.message.split(SEPARATOR), pair.response]
+        _stage_splits(folder, staged, splits, edits)
+        _stage_index(folder, staged, kept, edits)
+        discard_staging(staging_path(folder.path.resolve()))  # A stopped `prepare` left copies.
+    left = edits.allowed(pairs)
+    log.info(f"Removed {len(pairs) - len(left):,} pairs")
+    _warn_of_longer_texts(left, unwanted)
 
 
-def _update(path: Path, change: Change) -> None:
-    """A new index is built beside the old one, and one write of the manifest switches to it."""
-    with exclusive(path / INDEX_FOLDER):
+@contextmanager
+def _changing(path: Path) -> Iterator[tuple[PreparedFolder, PreparedFolder]]:
+    """Yield the folder, and one for its changed files. They all take effect at the end, or none."""
+    with locked(path):
         folder = PreparedFolder.open(path)
-        old = folder.checked(folder.index_name)
-        removed = set(stored_lines(old / _REMOVED)) if (old / _REMOVED).exists() else set()
-        pairs, removed = change(list(stored_pairs(old)), removed)
-        generation = int(old.suffix[1:] or 0)
-        new = path / _index_name(generation + 1)
-        shutil.rmtree(new, ignore_errors=True)
-        Index.build(new, pairs)
-        write_lines(new / _REMOVED, sorted(removed))
-        del folder.manifest["files"][old.name]
-        folder.manifest["files"][new.name] = digest_path(new)
-        folder.save_manifest()
-        # Also the one before, which a kill may have left. Any other folder is the user's.
-        for number in {max(0, generation - 1), generation}:
-            shutil.rmtree(path / _index_name(number), ignore_errors=True)
+        staged = PreparedFolder(path / _STAGING, deepcopy(folder.manifest))
+        try:
+            start_staging(staged.path)
+            yield folder, staged
+            commit(staged.path, path, obsolete=[folder.index_name])
+        finally:
+            discard_staging(staged.path)
 
 
-def _index_name(generation: int) -> str:
-    return f"{INDEX_FOLDER}.{generation}" if generation else INDEX_FOLDER
+def _indexed(folder: PreparedFolder) -> list[Pair]:
+    return list(stored_pairs(folder.checked(folder.index_name)))
+
+
+def _stage_index(
+    folder: PreparedFolder, staged: PreparedFolder, pairs: list[Pair], edits: Edits
+) -> None:
+    """Under a new name, so that a reader of the old manifest never opens the new index."""
+    generation = int(Path(folder.index_name).suffix[1:] or 0)
+    names = (f"{INDEX_FOLDER}.{number}" for number in count(generation + 1))
+    name = next(name for name in names if not (folder.path / name).exists(follow_symlinks=False))
+    Index.build(staged.path / name, pairs)
+    edits.save(staged.path / name)
+    del staged.manifest["files"][folder.index_name]
+    staged.list_files(name)
+
+
+def _stage_splits(
+    folder: PreparedFolder, staged: PreparedFolder, splits: dict[str, list[Pair]], edits: Edits
+) -> None:
+    kept = {split: edits.allowed(pairs) for split, pairs in splits.items()}
+    check_usable(kept, "; nothing was removed")
+    for split, pairs in splits.items():
+        if kept[split] != pairs:
+            staged.save_pairs(split, kept[split])
+            staged.save_tokens(split, kept[split], folder.tokenizer)
+        gone = {pair.message for pair in pairs} - {pair.message for pair in kept[split]}
+        if (path := folder.path / candidates_file(split)).exists():
+            records = filtered_records(path, folder, edits.bars)
+            lines = (line for message, line in records if line and message not in gone)
+            write_lines(staged.path / path.name, lines)
+    if splits and (path := folder.path / PROTOTYPES_FILE).exists():
+        stays = set(kept["train"])  # This file has a record for each pair.
+        of_pairs = zip(splits["train"], filtered_records(path, folder, edits.bars), strict=False)
+        write_lines(staged.path / path.name, (line for p, (_, line) in of_pairs if p in stays))
+
+
+def _warn_of_longer_texts(pairs: list[Pair], removed: list[str]) -> None:
+    everything = "\n".join({caseless(text) for pair in pairs for text in turns(pair)})
+    if quoted := [reply for reply in removed[:1000] if caseless(reply) in everything]:
+        log.warning(
+            f"Longer texts that hold {quoted[0][:60]!r} were kept: name those too, to remove them"
+        )

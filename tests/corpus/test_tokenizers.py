@@ -44,3 +44,19 @@ def test_words_are_the_most_frequent(tmp_path):
     assert tokenizer.tokens[4:] == ["b", "a", ",", "思", "故乡", "，"]
     assert tokenizer.encode(["a c <s>"])[0] == [5, UNK, UNK, UNK, UNK]
     assert tokenizer.decode([4, 6, UNK, 7, 8, 9, EOS]) == "b, <unk> 思故乡，"
+
+
+def test_no_piece_joins_common_words_into_a_rare_name(tmp_path):
+    conversations = [["王 ， 小明 ， 你好吗"]] * 3 + [["王，小明王小明你好吗"] * 50]
+    SubwordTokenizer.train_on_shared_words(conversations, 400, tmp_path / "model")
+    tokens = SubwordTokenizer(tmp_path / "model").tokens
+    assert "▁你好吗" in tokens
+    assert not [token for token in tokens if "王小" in token or "明王" in token or "\t" in token]
+
+
+@pytest.mark.parametrize("text", ["word " * 1000, "长" * 70_000, "a \u2585 b", "\uffff"], ids=len)
+def test_texts_that_sentencepiece_would_skip_are_learnt_from(tmp_path, text):
+    SubwordTokenizer.train([text], 300, tmp_path / "model")
+    tokenizer = SubwordTokenizer(tmp_path / "model")
+    assert text[0] in tokenizer.tokens
+    assert tokenizer.decode(tokenizer.encode([text])[0]) == text.strip()

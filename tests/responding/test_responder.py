@@ -9,7 +9,7 @@ import torch
 
 from onmt_reat import ReatError, Responder, SearchSettings
 from onmt_reat.models.checkpoint import Checkpoint
-from onmt_reat.workflows import indexing
+from onmt_reat.retrieval import edits
 
 import toy
 
@@ -151,7 +151,7 @@ def test_a_failed_index_change_changes_nothing(exported, responder, tmp_path, mo
     with pytest.raises(SystemExit, match="'mistyped' is not in the index"):
         toy.reat(*removing, "--reply", "mistyped")
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="No space"):
-        patch.setattr(indexing, "write_lines", lambda *_: open("/dev/full", "wb", 0).write(b"x"))  # noqa: PTH123, SIM115
+        patch.setattr(edits, "write_lines", lambda *_: open("/dev/full", "wb", 0).write(b"x"))  # noqa: PTH123, SIM115
         toy.reat(*removing)
     assert Responder.load(folder, precision="fp32").reply(MESSAGES[:1]) == [answer]
     toy.reat(*removing)

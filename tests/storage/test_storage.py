@@ -9,7 +9,7 @@ from onmt_reat.storage.formats import Format
 from onmt_reat.storage.locks import exclusive
 from onmt_reat.storage.tensors import TensorFile, save_tensors
 
-NOTE = Format("note", 1)
+NOTE = Format("note")
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -42,8 +42,8 @@ def test_tensors_and_header_come_back(tmp_path):
 def test_other_files_are_refused_with_the_cause(tmp_path):
     path = tmp_path / "file"
     for kind, cause in (
-        (Format("note", 2), "upgrade onmt-reat"),
-        (Format("x", 1), "not a REAT note"),
+        (Format("note", (dict.clear,)), "upgrade onmt-reat"),
+        (Format("x"), "not a REAT note"),
     ):
         save_tensors(path, kind, {"x": torch.ones(99)})
         with pytest.raises(ReatError, match=cause):

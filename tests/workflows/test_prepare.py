@@ -8,7 +8,8 @@ import pytest
 
 from onmt_reat.corpus.folder import JUDGE_FILE, PROTOTYPES_FILE, PreparedFolder
 from onmt_reat.storage.locks import exclusive
-from onmt_reat.workflows import prepare
+from onmt_reat.storage.ownership import listed_names
+from onmt_reat.workflows.prepare import candidates, stages
 
 import toy
 
@@ -21,9 +22,7 @@ def contents(folder):
 
 def test_the_folder_holds_what_the_docs_list(data):
     on_request = {JUDGE_FILE, PROTOTYPES_FILE}
-    assert {path.name for path in data.iterdir()} == PreparedFolder.open(
-        data
-    ).file_names - on_request
+    assert {path.name for path in data.iterdir()} == listed_names(data) - on_request
     for split in ("train", "valid", "test"):
         messages = toy.lines(data / f"{split}.src")
         records = [json.loads(line) for line in toy.lines(data / f"{split}.candidates.jsonl")]
@@ -48,17 +47,17 @@ def test_the_rankers_recall_is_reported_beside_bm25s(tmp_path, capsys):
 
 
 def test_shards_and_a_stopped_run_give_the_same_files(corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(prepare, "MESSAGES_IN_A_PART", 40)
+    monkeypatch.setattr(candidates, "MESSAGES_IN_A_PART", 40)
     source = corpus / "train.tsv"
     whole = toy.prepare(source, tmp_path / "whole")
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="No space"):
-        patch.setattr(prepare, "save_ranker", lambda *_: Path("/dev/full").write_text("x"))
+        patch.setattr(stages, "save_ranker", lambda *_: Path("/dev/full").write_text("x"))
         toy.prepare(source, tmp_path / "shared")
-    monkeypatch.setattr(prepare, "train_embeddings", None)  # A finished stage must not run again.
+    monkeypatch.setattr(stages, "train_embeddings", None)  # A finished stage must not run again.
     for shard in ("2/2", "1/2"):
         assert not toy.prepare(source, tmp_path / "shared", "--shard", shard).exists()
-    monkeypatch.setattr(prepare, "write_candidates", None)
+    monkeypatch.setattr(candidates, "write_candidates", None)
     assert contents(toy.prepare(source, tmp_path / "shared")) == contents(whole)
 
 
@@ -143,7 +142,9 @@ def test_private_details_reach_no_file_and_no_log(tmp_path, capsys):
 
 def test_a_failed_overwrite_leaves_the_last_good_folder(corpus, data, tmp_path, monkeypatch):
     out = shutil.copytree(data, tmp_path / "data")
-    monkeypatch.setattr(prepare, "write_candidates", lambda *_: Path("/dev/full").write_text("x"))
+    monkeypatch.setattr(
+        candidates, "write_candidates", lambda *_: Path("/dev/full").write_text("x")
+    )
     with pytest.raises(SystemExit, match="No space"):
         toy.prepare(corpus / "train.tsv", out, "--overwrite")
     assert contents(out) == contents(data)

@@ -16,7 +16,8 @@ from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.storage.formats import STUDY
-from onmt_reat.storage.locks import exclusive
+from onmt_reat.storage.outputs import WorkingFolder, working_folder
+from onmt_reat.storage.ownership import record, recorded_names
 from onmt_reat.workflows.evaluate import held_out_test_set
 from onmt_reat.workflows.prepare import add_prototypes
 from onmt_reat.workflows.study.discriminators import held_out_accuracy
@@ -29,6 +30,7 @@ from onmt_reat.workflows.study.variants import runs_on, test_set_of
 log = logging.getLogger(__name__)
 
 SHOWN_MESSAGES = 20
+_FILES = ("results.json", "messages.txt", "report.md", "report.html")
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,12 @@ def run_study(settings: StudySettings) -> None:
     drawn = np.random.default_rng(1).permutation(len(messages))[: settings.most_messages]
     messages = [messages[row] for row in drawn]
     results_folder = settings.out / settings.split
-    with exclusive(settings.out.resolve()):
+    with working_folder(settings.out, [settings.recipe]) as out:
+        _record_older_files(settings.out, settings.split)
+        for name in _FILES:  # Now, and not after hours of training.
+            out.claim(f"{settings.split}/{name}")
+        for path in settings.variants:
+            out.claim(f"variants/{path.resolve().name}/{settings.split}.messages.txt")
         test_set = held_out_test_set(folder, messages, settings.judge)
         search = {
             "beam_size": 5,
@@ -83,10 +90,19 @@ def run_study(settings: StudySettings) -> None:
         variants = {path.resolve().name: runs_on(path, runs) for path in settings.variants}
         if len(variants) < len(settings.variants):
             raise ReatError("--variants are known by their folders' names, so those must differ")
-        study = _Study(runs, variants, test_set, results, results_folder)
+        study = _Study(runs, variants, test_set, results, out)
         study.run(settings.systems, settings.seeds)
         write_reports(results_folder, results)
     log.info(f"The report is {results_folder / 'report.html'}")
+
+
+def _record_older_files(out: Path, split: str) -> None:
+    """Earlier releases kept no record of a study's files. Its results prove which they are."""
+    results = STUDY.found_at(out / split / "results.json")
+    if results and f"{split}/results.json" not in recorded_names(out):
+        names = [f"{split}/{name}" for name in (*_FILES, *(f"{r}.txt" for r in results["rows"]))]
+        variants = out.glob(f"variants/*/{split}.messages.txt")
+        record(out, [*names, *(path.relative_to(out).as_posix() for path in variants)])
 
 
 def _earlier_results(path: Path, conditions: dict[str, Any]) -> dict[str, Any]:
@@ -112,7 +128,7 @@ class _Study:
     variants: dict[str, Runs]
     test_set: TestSet
     results: dict[str, Any]
-    folder: Path
+    out: WorkingFolder
 
     def run(self, systems: Sequence[str], seeds: Sequence[int]) -> None:
         messages, references, candidates = (
@@ -197,12 +213,15 @@ class _Study:
             if row["against"].get(baseline, {}).get("digest") != digest_value(texts):
                 tests = self.test_set.compare(replies, texts, COMPARED)
                 row["against"][baseline] = tests | {"digest": digest_value(texts)}
-        write_lines(self.folder / f"{name}.txt", replies)
+        write_lines(self._claim(f"{name}.txt"), replies)
         self.results["rows"][name] = row | (facts or {})
         self._save()
 
     def _save(self) -> None:
-        write_lines(self.folder / "results.json", [STUDY.dumps(self.results)])
+        write_lines(self._claim("results.json"), [STUDY.dumps(self.results)])
+
+    def _claim(self, name: str) -> Path:
+        return self.out.claim(f"{self.runs.split}/{name}")
 
 
 def _best_checkpoint(model: Path) -> dict[str, object]:
