@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onmt_reat.corpus.masking import Masker, check_regions
+from onmt_reat.corpus.masking import RULES, Masker, check_regions
 from onmt_reat.errors import ReatError
 
 # Reserved example domains, fictional or made-up numbers, and card networks' test numbers.
@@ -44,9 +44,9 @@ PUBLIC = [
 FRAMES = ["{}", "Try {}.", "请联系{}谢谢", "On 2024-01-15, {}, at 10:30", "({})"]
 
 
-@pytest.fixture
-def masker():
-    return Masker(True, ["US", "CN"], [])
+@pytest.fixture(params=RULES)
+def masker(request):
+    return Masker(True, ["US", "CN"], [], request.param)
 
 
 @pytest.mark.parametrize("frame", FRAMES)
