@@ -136,9 +136,10 @@ def _issuers_patterns() -> list[re.Pattern[str]]:
     from detect_secrets.plugins.base import RegexBasedDetector
     from detect_secrets.plugins.ip_public import IPPublicDetector
 
+    detectors: dict[str, type] = get_mapping_from_secret_type_to_class()
     return [
         pattern
-        for detector in get_mapping_from_secret_type_to_class().values()
+        for detector in detectors.values()
         if issubclass(detector, RegexBasedDetector) and detector is not IPPublicDetector
         for pattern in detector().denylist
     ]

@@ -94,7 +94,7 @@ class Version1:
         for match in _EMAIL.finditer(text):
             address = unicodedata.normalize("NFKC", match[0]).replace("。", ".").replace(" ", "")
             if self._is_email(address):
-                yield Found(*match.span(), address.casefold())
+                yield Found(match.start(), match.end(), address.casefold())
 
     def _is_email(self, address: str) -> bool:
         from email_validator import EmailNotValidError, validate_email

@@ -95,7 +95,7 @@ class Version2(Version1):
         mains = [region_code_for_country_code(each.country_code) for each in self._metadata]
         found = filter(None, map(PhoneMetadata.metadata_for_region, mains))
         formats = [each for main in found for each in main.number_format]
-        return 1 + max((each.pattern.count("(") for each in formats), default=0)
+        return 1 + max((str(each.pattern).count("(") for each in formats), default=0)
 
     @cached_property
     def _shortest(self) -> int:
