@@ -117,6 +117,12 @@ def test_a_month_that_was_never_given_is_left_out():
     assert blank("Booked for March 22nd.", ["March 3rd", "no, the 22nd"]).endswith("March 22nd.")
 
 
+def test_a_count_of_one_thing_holds_no_measure_of_another():
+    assert blank("It has 3 stars.", ["three rooms"]) == "It has [number] stars."
+    assert blank("For 3 days.", ["three more nights"]) == "For 3 days."
+    assert blank("For 3 days.", ["How long?", "Three."]) == "For 3 days."
+
+
 def test_two_peoples_names_do_not_hold_a_third():
     assert blank("It is for Alice Johnson.", ["Alice Kim", "Eric Johnson"]) == "It is for [name]."
 
@@ -147,9 +153,23 @@ def test_random_times_dates_and_sums_match_only_themselves():
 
 
 pieces = st.sampled_from(
-    "March|3rd|the 5th|Ida|of|one|two|$|4.5|pm|at|12 Elm St|[name]|and|Fork|:|.|,|三|点|月|元|张伟|ſ|İ".split(
-        "|"
-    )
+    [
+        *("March", "3rd", "the 5th", "Ida", "of", "one", "two", "$", "4.5", "pm", "at", "and"),
+        *(
+            "12 Elm St",
+            "[name]",
+            "Fork",
+            ":",
+            ".",
+            ",",
+            "十十三",
+            "点",
+            "月",
+            "元",
+            "张伟",
+            "frİday",
+        ),
+    ]
 )
 texts = st.lists(pieces | st.text(max_size=3), max_size=7).map(" ".join)
 

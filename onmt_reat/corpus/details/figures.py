@@ -8,7 +8,7 @@ import regex
 
 from onmt_reat.corpus.details import dates
 from onmt_reat.corpus.details.detail import Detail, hide
-from onmt_reat.corpus.details.lexicon import FUNCTION_WORDS
+from onmt_reat.corpus.details.lexicon import FUNCTION_WORDS, word_set
 from onmt_reat.corpus.details.numerals import (
     IN_CHINESE,
     IN_DIGITS,
@@ -60,15 +60,30 @@ _CODE = (
 )
 _NUMBER = rf"(?P<nth>{ORDINAL})|{_AMOUNT}|(?P<few>single|couple|pair|both)\b"
 
+_UNITS = {
+    "stars": "star",
+    "percent": "percent|%",
+    "degrees": "degree|°",
+    "stops": "stop|stopover|layover|transfer",
+    "minutes": "minute|min",
+    "hours": "hour|hr",
+    "days": "day|night",
+    **{f"{unit}s": unit for unit in ("week", "month", "year", "mile")},
+}
+_UNIT_AFTER = regex.compile(
+    r"(?i)[ -]?(?:(?:more|extra|business|working|full) )?(?:{})s?(?!\w)".format(
+        "|".join(f"(?P<{name}>{spellings})" for name, spellings in _UNITS.items())
+    )
+)
 _CHINESE_MEASURE = regex.compile(
     r"[个位人名张份件间台部辆只条本瓶杯套次天晚年岁周号楼折斤米倍]|小时|分钟|公[里斤]"
 )
 _WORD_BEFORE = regex.compile(r"(?r)(\p{L}+) ")
 _WORD_AFTER = regex.compile(r"[ -](\p{L}+)")
-_BEFORE_AN_HOUR = frozenset("at by around until till about before after from to for".split())
-_BEFORE_A_PRONOUN = frozenset("which this that the another any no each every".split())
-_AFTER_AN_IDLE_ONE = FUNCTION_WORDS | frozenset(
-    "moment second sec minute way more thing last called located near sounds works".split()
+_BEFORE_AN_HOUR = word_set("at by around until till about before after from to for")
+_BEFORE_A_PRONOUN = word_set("which this that the another any no each every")
+_AFTER_AN_IDLE_ONE = FUNCTION_WORDS | word_set(
+    "moment second sec minute way more thing last called located near sounds works"
 )
 _FEW = {"single": 1, "couple": 2, "pair": 2, "both": 2}
 _LARGEST_COUNT = 12  # "2 tickets" holds no price of $2, but "send 50" holds one of $50.
@@ -124,6 +139,13 @@ def _number(match: regex.Match[str]) -> Detail:
         if isinstance(number, Decimal) and (number > _LARGEST_COUNT or "." in spelt):
             implied.add(("sum", number))
         counts_nothing = not after or after in FUNCTION_WORDS
+        # "Three rooms" holds no "3 stars", but a bare "three" may be of anything.
+        unit = _UNIT_AFTER.match(text, end)
+        if unit:
+            implied |= meanings
+            meanings = {("measure", number, unit.lastgroup)}
+        elif counts_nothing:
+            implied |= {("measure", number, name) for name in _UNITS}
         if before in _BEFORE_AN_HOUR and counts_nothing and number in range(1, 13):
             implied |= dates.on_the_hour(spelt)
         if spelt == "one":
@@ -169,6 +191,8 @@ _LETTERS = regex.compile(r"[a-z]+")
 
 def find_figures(text: str) -> tuple[list[Detail], str]:
     """The details, and the text with those that state a fact hidden."""
+    # Patterns that ignore case match these, but our tables of words would not.
+    text = text.replace("İ", "I").replace("ı", "i").replace("ſ", "s")
     lower = text.lower()
     signs = {*_LETTERS.findall(lower), *(s for s, sign in _SIGNS.items() if sign.search(lower))}
     details = []

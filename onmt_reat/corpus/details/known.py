@@ -8,13 +8,13 @@ import regex
 from onmt_reat.corpus.details.dates import Day
 from onmt_reat.corpus.details.detail import Detail
 from onmt_reat.corpus.details.figures import find_figures
-from onmt_reat.corpus.details.lexicon import is_common
+from onmt_reat.corpus.details.lexicon import is_common, word_set
 from onmt_reat.corpus.details.names import WORD, content_stems, stem
 
 CACHED_TEXTS = 1 << 15
 _BLANK = regex.compile(r"\[[a-z]+\]")
 _CHINESE_SUFFIX = regex.compile(r"(?<=..)(?:[省市区县]|先生|女士|小姐)$")
-_TITLES = frozenset("mr mrs ms miss dr prof".split())
+_TITLES = word_set("mr mrs ms miss dr prof")
 
 
 @lru_cache(maxsize=CACHED_TEXTS)

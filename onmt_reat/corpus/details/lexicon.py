@@ -4,51 +4,56 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from string import ascii_lowercase
 
-FUNCTION_WORDS = frozenset(
-    """a about after all also am an and another any anything are around as at be because been
-    before between both but by can could did do does each either else for from had has have he her
-    here his how i if in into is it its just may me might must my near no nor not now of on once
-    only or our per please shall she should since so some than that the their them then there these
-    they this those through to today tonight too until us was we were what when where whether which
-    while who whom whose why will with would yes you your""".split()
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+FUNCTION_WORDS = word_set(
+    """a about after all also am an and another any anything are around as at be because been before
+    between both but by can could did do does each either else for from had has have he her here his
+    how i if in into is it its just may me might must my near no nor not now of on once only or our
+    per please shall she should since so some than that the their them then there these they this
+    those through to today tonight too until us was we were what when where whether which while who
+    whom whose why will with would yes you your"""
 )
 # These begin a sentence before a name without being part of it: "Try Sino", "Thanks Ann".
-OPENERS = FUNCTION_WORDS | frozenset(
+OPENERS = FUNCTION_WORDS | word_set(
     """ah alright ask book bye call check confirm confirmed consider contact dear depart departs
-    congrats enjoy excellent find found fly goodbye got hello hey hi leave leaves let like maybe meet oh ok okay
-    one pay perhaps pick play reserve see send sorry sure take tell thank thanks transfer try use visit
-    want watch welcome well wow yeah yep""".split()
+    congrats enjoy excellent find found fly goodbye got hello hey hi leave leaves let like maybe
+    meet oh ok okay one pay perhaps pick play reserve see send sorry sure take tell thank thanks
+    transfer try use visit want watch welcome well wow yeah yep"""
 )
 # These name no one, in whatever case they are written.
-NO_NAMES = frozenset(
+NO_NAMES = word_set(
     """i im ive id ok okay tv pc am pm wifi wi fi faq pdf sms url usb pin atm gps dvd cd app apps
     internet email asap fyi vip suv api vat ac ceo dj hd ai mr mrs ms dr sir madam fahrenheit
     celsius gonna wanna gotta kinda dunno nah yeah yep yup lol lmao omg wtf btw idk tbh haha hahaha
     hmm hmmm umm ooh ohh aww thats whats dont doesnt didnt isnt wasnt cant wont youre theyre theres
-    theyve youve weve wouldnt couldnt alot duh meh hes shes etc pls plz thx bbq gb mb kg km cm mm ml mph lbs oz hr hrs th nd rd st vs god
-    african american arabic asian british chinese dutch english european french german greek indian
-    irish italian japanese korean mediterranean mexican portuguese russian spanish thai turkish
-    vietnamese""".split()
+    theyve youve weve wouldnt couldnt alot duh meh hes shes etc pls plz thx bbq gb mb kg km cm mm ml
+    mph lbs oz hr hrs th nd rd st vs god african american arabic asian british chinese dutch english
+    european french german greek indian irish italian japanese korean mediterranean mexican
+    portuguese russian spanish thai turkish vietnamese"""
 )
 # The dictionary also has these as words, in senses that are seldom meant.
-_NAMES = frozenset(
+_NAMES = word_set(
     """alexander amazon anna bailey barry batman berlin blake bobby brian burke carl caroline chad
     chile china colin google henry jack jake japan jimmy jones jordan julia ken kent khan lee lisa
     london marc maria martin matt maya michigan mike miller morgan murphy nelson nick oxford ralph
     rick rogers ross ruth sally sam sean shanghai smith spencer steven stevens ted terry tommy tony
-    victoria walter wang willie""".split()
+    victoria walter wang willie"""
 )
 SURNAMES = frozenset(
     "王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘于蒋蔡余杜叶程苏魏吕丁任沈"
     "姚卢姜崔钟谭陆汪范金石廖贾夏韦付方白邹孟熊秦邱江尹薛闫段雷侯龙史陶黎贺顾毛郝龚邵万钱严覃武戴莫孔向汤"
 )
 # Ordinary words that Jieba's dictionary tags as names.
-NO_CHINESE_NAMES = frozenset(
+NO_CHINESE_NAMES = word_set(
     """东西 城市 大城市 美丽 英雄 长大 上市 外国 福利 青春 黑社会 养老金 养老院 大国 顾客 安全感 王道
     孙子 孙女 立马 山寨 爱国 山水 段时间 天桥 深度 回国 巧克力 谢谢你们 小可爱 小姑娘 沧桑 江湖 熊猫
     幼儿园 国家队 高清 蓝牙 白领 西瓜 珍藏 范畴 范儿 高三 高潮 高峰 王子 新鲜 马拉松 香水 陈列 神圣
     嘉宾 音乐会 普及 大桥 深渊 朝廷 莫非 莫大 孔雀 老天爷 幸福感 何以堪 阿弥陀佛 许可 许可证 谢绝
-    周转 金卡 金黄 白金 余款 付费 高铁 高峰期 中箭 真是太 深有体会 博大精深 一劳永逸 安于现状""".split()
+    周转 金卡 金黄 白金 余款 付费 高铁 高峰期 中箭 真是太 深有体会 博大精深 一劳永逸 安于现状"""
 )
 
 

@@ -1,5 +1,7 @@
 """Numbers in digits, in English words and in Chinese numerals."""
 
+# ruff: noqa: SIM905
+
 from decimal import Decimal
 
 import regex
@@ -29,9 +31,7 @@ UNDER_100 = (
 _UNDER_1000 = rf"(?:(?:{UNDER_100}|a) hundred\b(?:(?: and)? {UNDER_100})?|{UNDER_100})"
 _SCALE = r" (?:thousand|million|billion)\b"
 IN_WORDS = rf"(?:{_UNDER_1000}|a(?= thousand))(?:{_SCALE}(?:(?:,| and)? {_UNDER_1000})?){{0,3}}"
-IN_DIGITS = (
-    rf"(?:\d{{1,3}}(?: \d{{3}}(?!\d))+(?:,\d\d)?|\d+(?:[.,]\d+)*+)(?:k\b|{_SCALE}|[百千万亿]+)?"
-)
+IN_DIGITS = rf"(?:\d{{1,3}}(?: \d{{3}}(?!\d)){{1,4}}(?:,\d\d)?|\d+(?:[.,]\d+){{0,8}}+)(?:k\b|{_SCALE}|[百千万亿]+)?"
 ORDINAL = rf"(?:\d\d?(?:st|nd|rd|th)|(?:(?:twenty|thirty)[ -])?(?:{'|'.join(_NTH)})|thirtieth)\b"
 IN_CHINESE = r"[零〇一二两三四五六七八九十][零〇一二两三四五六七八九十百千万亿]{0,15}+"
 
@@ -47,13 +47,13 @@ def value(spelt: str) -> Decimal | str:
             number = Decimal(_THOUSANDS.sub("", digits[1]).replace(",", "."))
             for sign in digits[2]:
                 number *= _CHINESE_SCALES.get(sign, 1)
-            return number * _SCALES.get(digits[2], 1)
+            return number * _SCALES[digits[2]] if digits[2] in _SCALES else number
         if spelt.isascii():
             return Decimal(_of_words(spelt))
         from cn2an import cn2an
 
         return Decimal(str(cn2an(spelt, "smart")))
-    except (ArithmeticError, ValueError):
+    except (ArithmeticError, LookupError, ValueError):
         return spelt
 
 
