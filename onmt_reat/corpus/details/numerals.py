@@ -31,7 +31,10 @@ UNDER_100 = (
 _UNDER_1000 = rf"(?:(?:{UNDER_100}|a) hundred\b(?:(?: and)? {UNDER_100})?|{UNDER_100})"
 _SCALE = r" (?:thousand|million|billion)\b"
 IN_WORDS = rf"(?:{_UNDER_1000}|a(?= thousand))(?:{_SCALE}(?:(?:,| and)? {_UNDER_1000})?){{0,3}}"
-IN_DIGITS = rf"(?:\d{{1,3}}(?: \d{{3}}(?!\d)){{1,4}}(?:,\d\d)?|\d+(?:[.,]\d+){{0,8}}+)(?:k\b|{_SCALE}|[百千万亿]+)?"
+IN_DIGITS = (
+    rf"(?:\d{{1,3}}(?: \d{{3}}(?!\d)){{1,4}}(?:,\d\d)?|\d+(?:[.,]\d+){{0,8}}+)"
+    rf"(?:k\b|{_SCALE}|[百千万亿]+)?"
+)
 ORDINAL = rf"(?:\d\d?(?:st|nd|rd|th)|(?:(?:twenty|thirty)[ -])?(?:{'|'.join(_NTH)})|thirtieth)\b"
 IN_CHINESE = r"[零〇一二两三四五六七八九十][零〇一二两三四五六七八九十百千万亿]{0,15}+"
 
