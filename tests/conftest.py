@@ -5,6 +5,7 @@ import torch
 from hypothesis import settings
 
 import toy
+import toy_hub
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -60,3 +61,23 @@ def exported(model, tmp_path_factory):
     out = tmp_path_factory.mktemp("export") / "helper"
     toy.reat("export", model, "--out", out)
     return out
+
+
+@pytest.fixture(scope="session")
+def hub(tmp_path_factory):
+    """A folder of tiny pretrained models, with random weights."""
+    return toy_hub.build(tmp_path_factory.mktemp("hub"))
+
+
+@pytest.fixture(scope="session")
+def encoder_data(corpus, hub, tmp_path_factory):
+    """As `data`, with search by meaning."""
+    options = [
+        "--valid",
+        corpus / "valid.tsv",
+        "--test",
+        corpus / "test.tsv",
+        "--encoder",
+        hub / "bert",
+    ]
+    return toy.prepare(corpus / "train.tsv", tmp_path_factory.mktemp("encoder") / "data", *options)

@@ -18,6 +18,7 @@ from onmt_reat.search.decoding import search
 from onmt_reat.search.sampling import sample
 
 import toy
+import toy_hub
 
 PROMPTS = [
     Prompt(("Do cooks like tea?",), ("Yes, they love tea.", "No."), ("Tea?", "Jazz?")),
@@ -29,6 +30,10 @@ DESIGNS = {
     **toy.DESIGNS,
     "ms2s": {"encoder_type": "ms2s", "decoder_type": "ms2s"},
     "bytes": {"reat_generator": "bytes"},
+    **{
+        name: {"reat_generator": "pretrained", "reat_backbone": name}
+        for name in toy_hub.CHAT_MODELS
+    },
 }
 
 
@@ -38,7 +43,8 @@ def _register_the_toys(monkeypatch):
 
 
 @pytest.fixture(params=DESIGNS)
-def generator(request, data):
+def generator(request, data, hub, monkeypatch):
+    monkeypatch.chdir(hub)
     torch.manual_seed(0)
     architecture = Architecture(8, 8, **DESIGNS[request.param])
     built = GENERATORS[architecture.reat_generator](architecture, PreparedFolder.open(data))
@@ -47,11 +53,12 @@ def generator(request, data):
     return built.eval()
 
 
-@pytest.fixture(params=["lstm", "ranker", "flaws", "bytes"])
-def scorer(request, data):
+@pytest.fixture(params=["lstm", "ranker", "flaws", "bytes", "pretrained", "encoder"])
+def scorer(request, data, encoder_data, hub):
     torch.manual_seed(0)
-    folder = PreparedFolder.open(data)
-    return build_scorers([request.param], Architecture(8, 8), folder, None, None)[request.param]
+    name, path = ("ranker", encoder_data) if request.param == "encoder" else (request.param, data)
+    architecture = Architecture(8, 8, reat_discriminator_backbone=str(hub / "bert"))
+    return build_scorers([name], architecture, PreparedFolder.open(path), None, None)[name]
 
 
 def test_a_generator_scores_its_samples_as_it_drew_them(generator):

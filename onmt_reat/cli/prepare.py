@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="replace a folder that was prepared before")
     add("--prototypes", action="store_true", help="also write the Edit baseline's prototypes")
     add("--shard", type=_shard, metavar="I/N", help="find only share I of N of the candidates")
+    add("--encoder", metavar="NAME", help="a pretrained sentence encoder, to search by meaning too")
     add("--tokenizer", choices=["sentencepiece", "word"], help="default: %(default)s")
     add("--vocab-size", type=POSITIVE_COUNT, metavar="N", help="default: 8000 pieces, 30000 words")
     for name, kind, meaning in (

@@ -42,7 +42,12 @@ def train_embeddings(
     learnt = torch.from_numpy(np.stack([model[token] for token in tokens]))
     vectors = torch.randn(vocabulary_size, size, generator=torch.Generator().manual_seed(seed))
     vectors[list(map(int, tokens))] = learnt - learnt.mean(0)
-    return normalize(vectors)
+    vectors = normalize(vectors)
+    # Frequent tokens still share a direction, which would push an LSTM one way at every step.
+    shares = torch.from_numpy(
+        np.bincount(sentences.ids, minlength=vocabulary_size) / len(sentences.ids)
+    )
+    return normalize(vectors - shares.float() @ vectors)
 
 
 def resized(vectors: torch.Tensor, size: int) -> torch.Tensor:

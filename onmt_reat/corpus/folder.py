@@ -30,6 +30,7 @@ from onmt_reat.storage.tensors import TensorFile
 VOCABULARY_FILE = "vocab.txt"
 EMBEDDINGS_FILE = "embeddings.safetensors"
 RANKER_FILE = "ranker.safetensors"
+ENCODER_FOLDER = "encoder"
 JUDGE_FILE = "judge.safetensors"
 PROTOTYPES_FILE = "train.prototypes.jsonl"
 INDEX_FOLDER = "index"
@@ -100,7 +101,7 @@ class PreparedFolder:
     @property
     def fingerprint(self) -> dict[str, Any]:
         """What a checkpoint stores, to know this folder by."""
-        return {"identity": self.identity, "ranker": self.manifest["files"][RANKER_FILE]}
+        return {"identity": self.identity, "ranker": self.manifest["files"][self.ranker_name]}
 
     def mismatch(self, fingerprint: dict[str, Any]) -> str | None:
         """Why a model that stored `fingerprint` does not belong to this folder, if it does not."""
@@ -115,6 +116,10 @@ class PreparedFolder:
     def has_pairs(self) -> bool:
         """An export has only the index."""
         return "train.src" in self.manifest["files"] and (self.path / "train.src").exists()
+
+    @property
+    def ranker_name(self) -> str:
+        return ENCODER_FOLDER if self.settings["encoder"] else RANKER_FILE
 
     @property
     def index_name(self) -> str:

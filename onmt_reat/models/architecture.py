@@ -1,6 +1,7 @@
 """The kinds and sizes of a checkpoint's parts, under the names of `onmt_train`'s options."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -15,7 +16,7 @@ class Architecture:
 
     word_vec_size: int = 300
     hidden_size: int = 500
-    candidate_count: int = 2  # The paper's N, which the prepared folder decides.
+    candidate_count: int = 2  # The paper's N: at most the prepared folder's.
     src_seq_length_trunc: int = 100
     tgt_seq_length_trunc: int = 50
     encoder_type: str = "reat"
@@ -25,6 +26,12 @@ class Architecture:
     reat_generator_candidates: bool = True
     reat_discriminator_candidates: bool = True
     reat_copy: bool = False
+    reat_backbone: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    reat_discriminator_backbone: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    reat_lora_rank: int = 16
+    reat_trained_layers: int = -1
+    reat_blanks: bool = False
+    reat_terms: Sequence[str] = ()
 
     model_type: ClassVar[str] = "text"
 

@@ -18,20 +18,26 @@ class Checkpoint(TensorFile):
         """`path` is a checkpoint file or an exported folder."""
         self.path = path / EXPORTED_WEIGHTS if path.is_dir() else path
         super().__init__(self.path, CHECKPOINT)
-        self.architecture = Architecture(**self.header["architecture"])
+        stored = dict(self.header["architecture"])
+        for name in ("reat_backbone", "reat_discriminator_backbone"):
+            if stored.get(name, "").startswith("./"):  # An export holds its own.
+                stored[name] = str(self.path.parent / stored[name])
+        self.architecture = Architecture(**stored)
 
     def generator(self, folder: PreparedFolder) -> Generator:
-        generator = GENERATORS[self.architecture.reat_generator](self.architecture, folder)
-        self.load_into(generator, "generator")
-        return generator.eval()
+        return self._part(GENERATORS[self.architecture.reat_generator], "generator", folder)
 
     def discriminator(self, folder: PreparedFolder) -> Scorer | None:
         """None if it was never trained."""
         if not self.header["discriminator_trained"]:
             return None
-        discriminator = SCORERS[self.architecture.reat_discriminator](self.architecture, folder)
-        self.load_into(discriminator, "discriminator")
-        return discriminator.eval()
+        return self._part(SCORERS[self.architecture.reat_discriminator], "discriminator", folder)
+
+    def _part[Kind: Part](self, kind: type[Kind], name: str, folder: PreparedFolder) -> Kind:
+        part = kind(self.architecture, folder)
+        if name not in self.header.get("parts_in_folders", ()):
+            self.load_into(part, name)
+        return part.eval()
 
     def load_into(self, part: Part, name: str) -> None:
         """`name` is `generator` or `discriminator`."""

@@ -1,5 +1,6 @@
 """All that training, search and the responder know of a model."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,6 +38,11 @@ class Part(nn.Module, ABC):
         nn.Module.__init__(self)  # Not `super()`, so that OpenNMT's models can be parts too.
         self.architecture = architecture
 
+    @classmethod
+    def pinned(cls, architecture: Architecture) -> Architecture:
+        """For a new run: with names that will always mean the same weights."""
+        return architecture
+
     def initialise(self, folder: PreparedFolder) -> None:
         """Set the weights that a new run starts from, if they depend on the corpus."""
 
@@ -47,7 +53,10 @@ class Part(nn.Module, ABC):
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
     def export(self, folder: Path) -> dict[str, Any]:
-        """Write what the part needs besides a checkpoint. Returns changes to the architecture."""
+        """It may write itself to `generator/` or `discriminator/` in `folder`.
+
+        Returns the changes to the architecture that make it load from there.
+        """
         return {}
 
     @property
@@ -97,7 +106,7 @@ class AttentionMap:
 
 class Generator(Part):
     tokenizer: Vocabulary
-    most_paths = 256  # How many replies training may have it write at once.
+    most_paths = sys.maxsize  # How many replies it should write at once.
 
     @abstractmethod
     def encode(self, prompts: Sequence[Prompt]) -> Any:

@@ -45,10 +45,18 @@ def _run_once(file: Path) -> None:
 
 
 GENERATORS = Registry[Generator](
-    "generator", {"lstm": "onmt_reat.models.lstm.generator:LstmGenerator"}
+    "generator",
+    {
+        "lstm": "onmt_reat.models.lstm.generator:LstmGenerator",
+        "pretrained": "onmt_reat.models.pretrained.generator:PretrainedGenerator",
+    },
 )
 SCORERS = Registry[Scorer](
-    "scorer", {"lstm": "onmt_reat.models.lstm.discriminator:LstmDiscriminator"}
+    "scorer",
+    {
+        "lstm": "onmt_reat.models.lstm.discriminator:LstmDiscriminator",
+        "pretrained": "onmt_reat.models.pretrained.discriminator:PretrainedDiscriminator",
+    },
 )
 register_generator = GENERATORS.register
 register_scorer = SCORERS.register

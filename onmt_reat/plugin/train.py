@@ -15,10 +15,10 @@ from pathlib import Path
 
 from onmt.utils.parse import ArgumentParser
 
-from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SEED, SHARE, bounded, switch
+from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SEED, SHARE, bounded, switch, weights
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import PRECISIONS
-from onmt_reat.models.architecture import MODEL_TYPES
+from onmt_reat.models.architecture import MODEL_TYPES, Architecture
 from onmt_reat.plugin.launch import launch
 from onmt_reat.plugin.options import Options
 from onmt_reat.plugin.recipes import Given, bases_of, read_config
@@ -84,6 +84,18 @@ def parse(parser: ArgumentParser, argv: Sequence[str], given: Given) -> Namespac
     options.add("reat_base", metavar="FILE", help="A recipe for all that -config leaves unsaid.")
     for part in ("generator", "discriminator"):
         options.add(f"reat_{part}", default="lstm", metavar="KIND", help=f"The kind of {part}.")
+    for name, parser_of_value, meaning in (
+        ("reat_backbone", str, "A pretrained generator's chat model: a hub name or a folder."),
+        ("reat_discriminator_backbone", str, "A pretrained discriminator's cross-encoder."),
+        ("reat_lora_rank", COUNT, "Of a pretrained generator's adapters. 0 trains its weights."),
+        ("reat_trained_layers", bounded(int, -1), "Train only its top layers. -1 trains all."),
+        ("reat_blanks", switch, "Blank the details that a conversation does not hold."),
+    ):
+        options.add(name, default=getattr(Architecture, name), type=parser_of_value, help=meaning)
+    options.add("reat_terms", nargs="*", default=[], help="Names and figures that are not blanked.")
+    options.add("reat_candidate_count", default=0, type=COUNT, help="To read. 0 is all prepared.")
+    options.add("reat_choice_weights", default={}, type=weights, help="Default: fitted on valid.")
+    options.adjust("decay_method", choices=["none", "noam", "noamwd", "rsqrt", "linear"])
     config, base = (next(map(Path, given.get(name, [])), None) for name in ("config", "reat_base"))
     bases = bases_of(config, base)
     parser._default_config_files = [glob.escape(str(path)) for path in reversed(bases)]
@@ -101,6 +113,10 @@ def _check(opt: Namespace) -> None:
         raise ReatError(f"-reat_generator_candidates false does not apply to {opt.encoder_type}")
     if opt.encoder_type != "reat" and opt.reat_copy:
         raise ReatError(f"-reat_copy does not apply to {opt.encoder_type}")
+    if opt.reat_generator == "pretrained" and (opt.reat_copy or opt.encoder_type != "reat"):
+        raise ReatError("-reat_copy, ms2s and edit do not apply to a pretrained generator")
+    if not opt.reat_trained_layers:
+        raise ReatError("-reat_trained_layers must be at least 1, or -1 for all")
     if opt.encoder_type == "edit" and (opt.reat_discriminator_steps or opt.reat_adversarial_rounds):
         raise ReatError("edit needs -reat_discriminator_steps 0 and -reat_adversarial_rounds 0")
     if opt.reat_pool_candidates and not opt.reat_generator_candidates:

@@ -10,10 +10,12 @@ import torch
 from onmt_reat.corpus.batching import similar_batches
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
+from onmt_reat.models.blanks import Blanks
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.interface import Scorer
 from onmt_reat.models.texts import Prompt, Response, Responses, take
 from onmt_reat.responding.results import Reply
+from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.scoring.choosing import Choosing, build_scorers
 from onmt_reat.scoring.pool import write_pools
 from onmt_reat.search.decoding import BATCH_SIZE, score_responses, search
@@ -36,8 +38,15 @@ class TrainedModel:
         self._precision = precision
         self.generator = checkpoint.generator(folder).to(device)
         self.generator.freeze(precision, int8)
+        self._blanks = Blanks.of(checkpoint.architecture, folder)
+        # `reat fit` sets this where the generator's replies were no better.
+        self.serves_retrieval: bool = checkpoint.header.get("serves_retrieval", False)
         stored = checkpoint.header.get("choosing")
         self.choosing = Choosing.of(stored) if stored else None
+
+    def prompt(self, stored_message: str, candidates: Sequence[Candidate]) -> Prompt:
+        prompt = Prompt.of(stored_message, candidates)
+        return self._blanks.in_prompt(prompt) if self._blanks else prompt
 
     def choosing_for(self, settings: SearchSettings) -> Choosing | None:
         """The model's own way of choosing among several replies, if these settings leave it on."""
@@ -56,7 +65,24 @@ class TrainedModel:
         batch_size: int,
         first_position: int,
     ) -> list[list[Response]]:
-        """By a plain search, or by choosing from a pool."""
+        """With blanks, if it was trained with them."""
+        found = self._respond(prompts, settings, batch_size, first_position)
+        if (blanks := self._blanks) is None:
+            return found
+        groups = zip(found, prompts, strict=True)
+        return [[blanks.in_response(one, prompt) for one in group] for group, prompt in groups]
+
+    def _respond(
+        self,
+        prompts: Sequence[Prompt],
+        settings: SearchSettings,
+        batch_size: int,
+        first_position: int,
+    ) -> list[list[Response]]:
+        """The candidates as they are, a plain search, or a choice from a pool."""
+        if self.serves_retrieval and not settings.names_a_search:
+            distinct = (list(dict.fromkeys(p.candidates))[: settings.n_best] for p in prompts)
+            return [[Response(text, retrieved=True) for text in texts] for texts in distinct]
         choosing = self.choosing_for(settings)
         if choosing is None:
             return search(self.generator, prompts, settings, batch_size, first_position)
@@ -85,7 +111,8 @@ class TrainedModel:
             chances = [[None] * paths] * len(rows)
             if self.discriminator is not None:
                 chances = self.discriminator(batch, groups).sigmoid().tolist()
-            maps = self.generator.explain(batch, groups)
+            own_ids = [list(map(self.generator.tokenised, group)) for group in groups]
+            maps = self.generator.explain(batch, own_ids)
             for row, own_chances, own_maps in zip(rows, chances, maps, strict=True):
                 replies[row] = [
                     replace(reply, probability=chance, attention=attention)

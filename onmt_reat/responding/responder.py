@@ -13,11 +13,11 @@ from onmt_reat.corpus.history import Message
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import choose_device, choose_inference_precision
 from onmt_reat.models.checkpoint import Checkpoint
-from onmt_reat.models.texts import Prompt
 from onmt_reat.responding.model import TrainedModel
 from onmt_reat.responding.results import Answer, Reply
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile
 from onmt_reat.retrieval.live import LiveRetriever
+from onmt_reat.retrieval.lucene import refuse_if_forked
 from onmt_reat.search.decoding import BATCH_SIZE
 from onmt_reat.search.settings import SearchSettings
 
@@ -42,6 +42,7 @@ class Responder:
         gpu: int = -1,
     ) -> "Responder":
         """`model` is an exported folder or a checkpoint. The rest are as in `onmt_translate`."""
+        refuse_if_forked()
         device = choose_device(gpu)
         dtype, int8 = choose_inference_precision(precision, device)
         checkpoint = Checkpoint(Path(model))
@@ -80,12 +81,13 @@ class Responder:
         explained: bool = False,
     ) -> list[Answer]:
         """`reply` for files. Given `references`, it also finds the log-probability of each."""
-        model, generator = self.model, self.model.generator
+        refuse_if_forked()
         with self._lock:
+            model, generator = self.model, self.model.generator
             stored = list(map(self.folder.stored_form, messages))  # Masked, as in training.
             candidates = self._retrieve(list(dict.fromkeys(stored)), settings, explained)
             prompt_of = {
-                message: Prompt.of(message, found) for message, found in candidates.items()
+                message: model.prompt(message, found) for message, found in candidates.items()
             }
             prompts = [prompt_of[message] for message in stored]
 
@@ -122,7 +124,7 @@ class Responder:
         """Have the JVM and oneDNN compile their code now, and not while the first clients wait."""
         tokenizer, random = self.folder.tokenizer, np.random.default_rng(0)
         short = replace(settings, min_length=0, max_length=2)
-        for length in range(2, 34):
+        for length in range(2, 2 + min(32, self.model.generator.most_paths // 16)):
             # A tokenizer lists its most frequent tokens early, so these find real documents.
             ids = random.integers(min(len(tokenizer), 1000), size=length).tolist()
             self.reply([tokenizer.decode(ids)], short, explained=False)

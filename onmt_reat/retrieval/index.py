@@ -1,12 +1,12 @@
 """The documents of section 3.4: one for each distinct training message, with its responses."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.history import SEPARATOR, Kinship
 from onmt_reat.corpus.splitting import responses_by_message
-from onmt_reat.retrieval.lucene import Hit, Searcher, build_index
+from onmt_reat.retrieval.lucene import Searcher, build_index
 from onmt_reat.storage.atomic import stored_lines, write_lines
 
 LUCENE_FOLDER = "lucene"
@@ -29,11 +29,12 @@ class Index:
         self._searcher = Searcher(path / LUCENE_FOLDER)
 
     @staticmethod
-    def build(path: Path, pairs: Iterable[Pair]) -> None:
+    def build(path: Path, pairs: Iterable[Pair], searched: Callable[[str], str] = str) -> None:
+        """`searched` gives the part of a message that Lucene sees."""
         documents = responses_by_message(pairs)
         write_lines(path / _MESSAGES, documents)
         write_lines(path / _RESPONSES, map("\t".join, documents.values()))
-        build_index(path / LUCENE_FOLDER, documents)
+        build_index(path / LUCENE_FOLDER, map(searched, documents))
 
     def close(self) -> None:
         self._searcher.close()
@@ -45,23 +46,34 @@ class Index:
         """The last `count`, so that one which was just added is among them."""
         return self._responses[document].rsplit("\t", count)[-count:]
 
+    def by_words(self, messages: Sequence[str], count: int) -> list[list[int]]:
+        # Lucene reads only the start of a long query, so the newest turn goes first.
+        queries = [" ".join(message.split(SEPARATOR)[::-1]) for message in messages]
+        return [[hit.document for hit in hits] for hits in self._searcher.search(queries, count)]
+
     def search(
-        self, messages: Sequence[str], count: int, training: bool, kinship: Kinship | None = None
+        self,
+        messages: Sequence[str],
+        count: int,
+        training: bool,
+        kinship: Kinship | None = None,
+        searcher: Callable[[list[int], int], list[list[int]]] | None = None,
     ) -> list[list[int]]:
         """Up to `count` documents for each message.
 
         A message's own document is left out in training, and otherwise comes first. BM25 does
         not promise that: a document with the same words, or with more of a rare one, may win.
-        With `kinship`, the other documents of its conversation are left out too.
+        With `kinship`, the other documents of its conversation are left out too. `searcher`
+        takes Lucene's place: it gets places in `messages`, and a count.
         """
         found: list[list[int]] = [[] for _ in messages]
         pending = list(range(len(messages)))
         for spare in _SPARE_HITS if kinship else (1,):
-            # Lucene reads only the start of a long query, so the newest turn goes first.
-            queries = [" ".join(messages[place].split(SEPARATOR)[::-1]) for place in pending]
-            searched = dict(
-                zip(pending, self._searcher.search(queries, count + spare), strict=True)
-            )
+            if searcher:
+                nearest = searcher(pending, count + spare)
+            else:
+                nearest = self.by_words([messages[place] for place in pending], count + spare)
+            searched = dict(zip(pending, nearest, strict=True))
             for place, hits in searched.items():
                 found[place] = self._allowed(messages[place], hits, training, kinship)[:count]
             full = (place for place, hits in searched.items() if len(hits) == count + spare)
@@ -69,10 +81,10 @@ class Index:
         return found
 
     def _allowed(
-        self, message: str, hits: list[Hit], training: bool, kinship: Kinship | None
+        self, message: str, hits: list[int], training: bool, kinship: Kinship | None
     ) -> list[int]:
         own = self.document_of.get(message)
-        documents = [hit.document for hit in hits if hit.document != own]
+        documents = [document for document in hits if document != own]
         if kinship:
             documents = [d for d in documents if not kinship.related(message, self.messages[d])]
         return documents if own is None or training else [own, *documents]

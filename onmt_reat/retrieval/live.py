@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
 from onmt_reat.retrieval.candidates import Candidate
-from onmt_reat.retrieval.index import Index
+from onmt_reat.retrieval.opening import open_retriever
 from onmt_reat.retrieval.retriever import Retriever
 from onmt_reat.storage.ownership import MANIFEST_FILE
 
@@ -19,7 +18,7 @@ class LiveRetriever:
         self._folder = folder
         self._retriever: Retriever | None = None
         self._seen: tuple[int, int] | None = None
-        self.ranker = self._current().ranker
+        self._current()
 
     def retrieve(self, messages: Sequence[str]) -> list[list[Candidate]]:
         return self._current().retrieve(messages)
@@ -47,9 +46,10 @@ class LiveRetriever:
         if folder.mismatch(self._folder.fingerprint):
             raise ReatError(f"{folder.path} now belongs to another model: load it again")
         name = folder.index_name
-        if self._retriever is None:
-            self._folder, self._retriever = folder, Retriever.open(folder)
-        elif folder.manifest["files"][name] != self._folder.manifest["files"].get(name):
-            old, new = self._retriever.index, Index(folder.checked(name))
-            self._folder, self._retriever = folder, replace(self._retriever, index=new)
-            old.close()
+        old = self._retriever
+        if old is None or folder.manifest["files"][name] != self._folder.manifest["files"].get(
+            name
+        ):
+            self._folder, self._retriever = folder, open_retriever(folder)
+            if old:
+                old.index.close()

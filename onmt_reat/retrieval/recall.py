@@ -6,10 +6,8 @@ import numpy as np
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.splitting import responses_by_message
-from onmt_reat.corpus.tokenizers import Tokenizer
-from onmt_reat.models.ranker import Ranker
 from onmt_reat.retrieval.lucene import temporary_searcher
-from onmt_reat.retrieval.reranking import score_pairs
+from onmt_reat.retrieval.reranking import PairScorer
 
 CHOICES = 10
 MOST_MESSAGES = 2_000
@@ -31,9 +29,7 @@ def draw_wrong_choices(
     return wrong if len(wrong) == CHOICES - 1 else None
 
 
-def measure_recall(
-    ranker: Ranker, tokenizer: Tokenizer, pairs: Sequence[Pair], seed: int
-) -> dict[str, float] | None:
+def measure_recall(score: PairScorer, pairs: Sequence[Pair], seed: int) -> dict[str, float] | None:
     """Both methods get the same questions. None if the pairs are too few to make any."""
     random = np.random.default_rng(seed)
     own_responses = responses_by_message(pairs)
@@ -52,13 +48,8 @@ def measure_recall(
         return None
 
     choices = np.array(questions)
-    ranker_scores = score_pairs(
-        ranker,
-        tokenizer.encode(asked),
-        tokenizer.encode(responses),
-        np.repeat(np.arange(len(asked)), CHOICES),
-        choices.ravel(),
-    )
+    rows = np.repeat(np.arange(len(asked)), CHOICES)
+    ranker_scores = score(asked, responses, rows, choices.ravel())
     return {
         "messages": len(asked),
         "ranker": float(first_choice_credit(ranker_scores.reshape(choices.shape)).mean()),

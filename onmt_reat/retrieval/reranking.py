@@ -1,5 +1,6 @@
 """Scores many message-response pairs with the ranker, and stores the ranker."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,23 @@ from onmt_reat.models.ranker import GRU_UNITS, MAX_TOKENS, POOL, Features, Ranke
 from onmt_reat.storage.formats import RANKER
 from onmt_reat.storage.tensors import TensorFile, save_tensors
 
+SHARPNESS = 20.0  # An encoder's cosine times this is a logit, as the other ranker's score is.
 _PAIRS_IN_A_BLOCK = 8192  # Bounds the memory that encoded texts take.
 _TEXTS_IN_A_BATCH = 256
 _PAIRS_IN_A_BATCH = 128
+
+# The scores of some (message row, response row) pairs, given the messages and the responses.
+PairScorer = Callable[[Sequence[str], Sequence[str], np.ndarray, np.ndarray], np.ndarray]
+
+
+def pair_scorer(folder: PreparedFolder) -> PairScorer:
+    """The folder's ranker, of either kind."""
+    if folder.settings["encoder"]:
+        from onmt_reat.retrieval.semantic import Vectors, load_encoder  # Slow to import.
+
+        return Vectors(load_encoder(folder)).score_pairs
+    ranker, encode = load_ranker(folder), folder.tokenizer.encode
+    return lambda asked, said, *rows: score_pairs(ranker, encode(asked), encode(said), *rows)
 
 
 def save_ranker(path: Path, ranker: Ranker) -> None:

@@ -1,7 +1,10 @@
 """The retrieval-based method of section 3.4: search for K documents, re-rank, keep N."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,24 +21,22 @@ MOST_RESPONSES = 50  # Of each document.
 MOST_CHARACTERS = 2_000  # Of each response: far more than the ranker's first tokens.
 
 
+class Matches(NamedTuple):
+    """The pairs of a message and a response that a ranker is to score."""
+
+    responses: list[str]
+    documents: np.ndarray  # (responses,)
+    message_rows: np.ndarray  # (pairs,)
+    response_rows: np.ndarray  # (pairs,)
+
+
 @dataclass(frozen=True)
-class Retriever:
+class Retriever(ABC):
     index: Index
-    ranker: Ranker
-    tokenizer: Tokenizer
     document_count: int
     candidate_count: int
 
-    @classmethod
-    def open(cls, folder: PreparedFolder) -> "Retriever":
-        return cls(
-            Index(folder.checked(folder.index_name)),
-            load_ranker(folder),
-            folder.tokenizer,
-            folder.settings["documents"],
-            folder.settings["candidates"],
-        )
-
+    @abstractmethod
     def retrieve(
         self, messages: Sequence[str], training: bool = False, kinship: Kinship | None = None
     ) -> list[list[Candidate]]:
@@ -44,11 +45,13 @@ class Retriever:
         In training a message gets none of its own responses, from any document. Otherwise
         nothing is left out, and the responses to an identical message come first.
         """
-        found = self.index.search(messages, self.document_count, training, kinship)
-        return self.rerank(messages, found, training)
 
-    def rerank(
-        self, messages: Sequence[str], found: list[list[int]], training: bool
+    def best(
+        self,
+        messages: Sequence[str],
+        found: list[list[int]],
+        training: bool,
+        score: Callable[[Matches], np.ndarray],
     ) -> list[list[Candidate]]:
         """The best responses in the documents that were `found` for each message."""
         # Number the responses of all the documents found, and list each message's numbers.
@@ -68,14 +71,8 @@ class Retriever:
         ]
 
         sizes = [len(pool) for pool in pools]
-        all_scores = score_pairs(
-            self.ranker,
-            self.tokenizer.encode(messages),
-            self.tokenizer.encode([text[:MOST_CHARACTERS] for text in responses]),
-            np.repeat(np.arange(len(messages)), sizes),
-            np.concatenate(pools),
-        )
-        source = np.array(document_of_response)
+        source, asked = np.array(document_of_response), np.repeat(np.arange(len(messages)), sizes)
+        all_scores = score(Matches(responses, source, asked, np.concatenate(pools)))
         return [
             self._best(message, pool, scores, responses, source, training)
             for message, pool, scores in zip(
@@ -104,3 +101,32 @@ class Retriever:
                 if len(best) == self.candidate_count:
                     break
         return best
+
+
+@dataclass(frozen=True)
+class LuceneRetriever(Retriever):
+    """The paper's: BM25, and a ranker that was trained on the corpus alone."""
+
+    ranker: Ranker
+    tokenizer: Tokenizer
+
+    @classmethod
+    def at(cls, folder: PreparedFolder, index: Path) -> "LuceneRetriever":
+        sizes = folder.settings["documents"], folder.settings["candidates"]
+        return cls(Index(index), *sizes, load_ranker(folder), folder.tokenizer)
+
+    def retrieve(
+        self, messages: Sequence[str], training: bool = False, kinship: Kinship | None = None
+    ) -> list[list[Candidate]]:
+        found = self.index.search(messages, self.document_count, training, kinship)
+        return self.rerank(messages, found, training)
+
+    def rerank(
+        self, messages: Sequence[str], found: list[list[int]], training: bool
+    ) -> list[list[Candidate]]:
+        def score(matches: Matches) -> np.ndarray:
+            responses = [text[:MOST_CHARACTERS] for text in matches.responses]
+            sides = self.tokenizer.encode(messages), self.tokenizer.encode(responses)
+            return score_pairs(self.ranker, *sides, matches.message_rows, matches.response_rows)
+
+        return self.best(messages, found, training, score)

@@ -16,7 +16,7 @@ from onmt_reat.models.registry import SCORERS
 from onmt_reat.models.texts import Response
 from onmt_reat.scoring.flaws import Flaws
 from onmt_reat.scoring.pool import Pool, PoolSettings
-from onmt_reat.scoring.scorers import Likelihood, RankerScorer
+from onmt_reat.scoring.scorers import EncoderScorer, Likelihood, RankerScorer
 
 MOST_SHARED_WORDS = 0.6  # Of the shorter of two suggestions.
 
@@ -96,7 +96,8 @@ def build_scorers(
             return discriminator
         if name == "flaws":
             return Flaws(architecture, folder, lexicon)
-        kind = {"ranker": RankerScorer, "likelihood": Likelihood}.get(name) or SCORERS[name]
+        ranker = EncoderScorer if folder.settings["encoder"] else RankerScorer
+        kind = {"ranker": ranker, "likelihood": Likelihood}.get(name) or SCORERS[name]
         return kind(architecture, folder).eval()
 
     return {name: build(name) for name in names}

@@ -58,7 +58,8 @@ def write_pools(
             for row, group in enumerate(groups)
         ]
 
-    return in_batches(pools, generator.widths(prompts), settings, batch_size)
+    size = min(batch_size, max(1, generator.most_paths // max(pool.samples, pool.beams)))
+    return in_batches(pools, generator.widths(prompts), settings, size)
 
 
 def _responses(

@@ -12,7 +12,7 @@ from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Scorer
 from onmt_reat.models.texts import Prompt, Responses
 from onmt_reat.models.tokens import message_ids, typed_ids
-from onmt_reat.retrieval.reranking import load_ranker, score_pairs
+from onmt_reat.retrieval.reranking import SHARPNESS, load_ranker, pair_scorer, score_pairs
 
 
 class RankerScorer(Scorer):
@@ -30,6 +30,21 @@ class RankerScorer(Scorer):
         asked = np.repeat(np.arange(len(prompts)), len(responses[0]))
         scores = score_pairs(self._ranker, messages, flat, asked, np.arange(len(flat)))
         return torch.from_numpy(scores).view(len(prompts), -1)
+
+
+class EncoderScorer(Scorer):
+    """The same, in a folder that was prepared with an encoder."""
+
+    def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
+        super().__init__(architecture, folder)
+        self._score = pair_scorer(folder)
+
+    def forward(self, prompts: Sequence[Prompt], responses: Responses) -> Tensor:
+        messages = [prompt.stored_message for prompt in prompts]
+        texts = [one.text for group in responses for one in group]
+        asked = np.repeat(np.arange(len(prompts)), len(responses[0]))
+        scores = self._score(messages, texts, asked, np.arange(len(texts)))
+        return torch.from_numpy(scores * SHARPNESS).view(len(prompts), -1)
 
 
 class Likelihood(Scorer):

@@ -37,7 +37,8 @@ def search(
             return beam_search(generator, memory, len(rows), settings, constraints, limit)
         return _best_samples(generator, memory, settings, constraints, limit, first_position + rows)
 
-    return in_batches(responses, generator.widths(prompts), settings, batch_size)
+    size = min(batch_size, max(1, generator.most_paths // settings.width))
+    return in_batches(responses, generator.widths(prompts), settings, size)
 
 
 def in_batches[Result](
@@ -92,7 +93,7 @@ def score_responses(
     """log G of each response, which holds the generator's ids, given the prompt in its place."""
     scores = np.zeros(len(prompts))
     lengths = np.column_stack([generator.widths(prompts), [len(one.ids) for one in responses]])
-    for rows in similar_batches(lengths, batch_size):
+    for rows in similar_batches(lengths, min(batch_size, generator.most_paths)):
         memory = generator.encode(take(prompts, rows))
         found = generator.log_probs(memory, [[responses[row]] for row in rows])
         scores[rows] = found.squeeze(1).cpu().numpy()

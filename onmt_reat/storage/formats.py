@@ -55,6 +55,7 @@ MANIFEST = Format("manifest", (migrations.manifest_1_to_2, migrations.manifest_2
 TOKENS = Format("token file")
 EMBEDDINGS = Format("embedding file")
 RANKER = Format("ranker")
+VECTORS = Format("vector file")
 JUDGE = Format("judge")
 RATING_KEY = Format("rating key")
 RECORD = Format("record of written files")

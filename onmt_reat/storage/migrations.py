@@ -40,7 +40,8 @@ def checkpoint_3_to_4(header: Header) -> None:
     }
     header["architecture"] = {renamed.get(name, name): value for name, value in old.items()}
     kinds = {"-reat_generator": "lstm", "-reat_discriminator": "lstm"}
-    _add_options(header, {"-accum_count": [1], **kinds}, {"-reat_rewards": {}})
+    others = {"-accum_count": [1], "-reat_blanks": False, "-reat_candidate_count": 0}
+    _add_options(header, kinds | others, {"-reat_rewards": {}, "-reat_kl_weight": 0})
 
 
 def _add_options(header: Header, of_every_run: Header, of_later_phases: Header) -> None:
@@ -55,7 +56,7 @@ def manifest_1_to_2(manifest: Header) -> None:
 
 
 def manifest_2_to_3(manifest: Header) -> None:
-    manifest["settings"]["masking_rules"] = 1
+    manifest["settings"] |= {"masking_rules": 1, "encoder": ""}
     # Version 2 found the identity from these files, which a removal may now change.
     names = ("train.src", "train.tgt", "tokenizer.model", "tokenizer.words")
     files = manifest["files"]

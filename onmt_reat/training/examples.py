@@ -10,6 +10,7 @@ from onmt_reat.corpus.tokenised import TokenisedPairs
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.errors import ReatError
 from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.blanks import Blanks
 from onmt_reat.models.interface import Generator
 from onmt_reat.models.texts import Prompt, Response, take
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile, read_candidates
@@ -22,6 +23,7 @@ class Examples:
     texts: list[str]  # Of each pair's response.
     pairs: TokenisedPairs
     tokenizer: Tokenizer
+    blanks: Blanks | None  # They are made as they are needed: a short run reads few of the pairs.
 
     @classmethod
     def load(cls, folder: PreparedFolder, split: str, architecture: Architecture) -> "Examples":
@@ -35,20 +37,30 @@ class Examples:
                 found = CandidateFile.of(folder, split).retrieve(messages)
             prompts = list(map(Prompt.of, messages, found))
         texts = [pair.response for pair in folder.pairs(split)]
-        return cls(prompts, prompt_of, texts, pairs, folder.tokenizer)
+        return cls(
+            prompts, prompt_of, texts, pairs, folder.tokenizer, Blanks.of(architecture, folder)
+        )
 
     def __len__(self) -> int:
         return len(self.prompt_of)
 
+    def prompts_at(self, rows: np.ndarray) -> list[Prompt]:
+        prompts = take(self.prompts, rows)
+        return list(map(self.blanks.in_prompt, prompts)) if self.blanks else prompts
+
     def prompts_of(self, pairs: np.ndarray) -> list[Prompt]:
-        return take(self.prompts, self.prompt_of[pairs])
+        return self.prompts_at(self.prompt_of[pairs])
 
     def responses_of(self, pairs: np.ndarray) -> list[Response]:
         """What people wrote, with the ids that `prepare` stored."""
-        return [
+        responses = [
             Response(self.texts[pair], True, [*self.pairs.responses[pair], EOS], self.tokenizer)
             for pair in pairs
         ]
+        if self.blanks is None:
+            return responses
+        prompts = take(self.prompts, self.prompt_of[pairs])
+        return list(map(self.blanks.in_response, responses, prompts))
 
     def lengths(self, generator: Generator) -> np.ndarray:
         """`(pairs, sides)`: the lengths that a batch should share. The response's is last."""

@@ -1,7 +1,7 @@
 """Fits, on `valid`, how a trained model chooses among its replies."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from scipy.special import log_expit
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.evaluation.resemblance import Resemblance
 from onmt_reat.models.checkpoint import Checkpoint
-from onmt_reat.models.texts import take
 from onmt_reat.scoring.choosing import Choosing, build_scorers
 from onmt_reat.scoring.pool import Pool, PoolSettings, write_pools
 from onmt_reat.search.settings import SearchSettings
@@ -27,22 +26,42 @@ MOST_MESSAGES = 2_000
 
 
 def add_choosing(
-    model: Path, out: Path, folder: PreparedFolder, pool: PoolSettings, rewards: Iterable[str] = ()
+    model: Path,
+    out: Path,
+    folder: PreparedFolder,
+    pool: PoolSettings,
+    rewards: Iterable[str] = (),
+    weights: Mapping[str, float] = {},
 ) -> None:
-    """Write `model` to `out`, which may be the same file, with its fitted way of choosing.
+    """Write `model` to `out`, which may be the same file, with its way of choosing.
 
-    The registered scorers that were `rewards` take part too.
+    Given `weights`, and their `bias`, sum to the log-odds of a good reply. Otherwise they are
+    fitted, and the registered scorers that were `rewards` take part too.
     """
     checkpoint = Checkpoint(model)
+    if weights:
+        of_scorers = {name: weight for name, weight in weights.items() if name != "bias"}
+        discriminator = checkpoint.discriminator(folder) if "discriminator" in weights else None
+        build_scorers(of_scorers, checkpoint.architecture, folder, discriminator, None)  # A check.
+        choosing = Choosing(pool, of_scorers, 1.0, weights.get("bias", 0.0))
+    else:
+        choosing = _fitted(checkpoint, folder, pool, rewards)
+    header = checkpoint.header | {"choosing": choosing.stored()}
+    save_tensors(out, CHECKPOINT, checkpoint.tensors(), header)
+
+
+def _fitted(
+    checkpoint: Checkpoint, folder: PreparedFolder, pool: PoolSettings, rewards: Iterable[str]
+) -> Choosing:
     architecture, lexicon = checkpoint.architecture, folder.lexicon
     generator, discriminator = checkpoint.generator(folder), checkpoint.discriminator(folder)
     generator.freeze(torch.float32)
     names = ["ranker", *["discriminator"] * bool(discriminator), "likelihood", *rewards, "flaws"]
     scorers = build_scorers(names, architecture, folder, discriminator, lexicon)
-    prompts = Examples.load(folder, "valid", architecture).prompts
-    rows = np.random.default_rng(0).permutation(len(prompts))[:MOST_MESSAGES]
+    examples = Examples.load(folder, "valid", architecture)
+    rows = np.random.default_rng(0).permutation(len(examples.prompts))[:MOST_MESSAGES]
     log.info(f"Fitting the choice of replies on {len(rows):,} messages of valid")
-    pools = write_pools(generator, scorers, take(prompts, rows), pool, SearchSettings())
+    pools = write_pools(generator, scorers, examples.prompts_at(rows), pool, SearchSettings())
     resemblance = Resemblance.of(folder.pairs("valid"))
     qualities = [
         resemblance(row, [response.text for response in found.responses])
@@ -50,8 +69,7 @@ def add_choosing(
     ]
     choosing = replace(fit(pool, pools, np.array(qualities)), lexicon=lexicon)
     log.info("  " + ", ".join(f"{name} {weight:.3f}" for name, weight in choosing.weights.items()))
-    header = checkpoint.header | {"choosing": choosing.stored()}
-    save_tensors(out, CHECKPOINT, checkpoint.tensors(), header)
+    return choosing
 
 
 def fit(settings: PoolSettings, pools: list[Pool], qualities: np.ndarray) -> Choosing:

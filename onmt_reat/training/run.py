@@ -1,8 +1,10 @@
 """Builds a run from `onmt_train`'s options, in one process."""
 
 import logging
+import math
 import signal
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +18,6 @@ from onmt_reat.corpus.folder import PreparedFolder, candidates_file
 from onmt_reat.hardware import choose_precision
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.checkpoint import Checkpoint
-from onmt_reat.models.interface import Part
 from onmt_reat.models.registry import GENERATORS, SCORERS
 from onmt_reat.scoring.pool import PoolSettings
 from onmt_reat.storage.digests import digest_path
@@ -41,11 +42,13 @@ DECISIVE_OPTIONS = (
     *("src_seq_length_trunc", "tgt_seq_length_trunc", "seed", "train_steps", "valid_steps"),
     *("batch_size", "world_size", "learning_rate", "adam_beta1", "adam_beta2", "max_grad_norm"),
     *("decay_method", "learning_rate_decay", "start_decay_steps", "decay_steps", "warmup_steps"),
-    *("accum_count", "reat_generator", "reat_discriminator"),
+    *("accum_count", "reat_generator", "reat_discriminator", "reat_blanks", "reat_terms"),
+    *("reat_lora_rank", "reat_trained_layers", "reat_candidate_count"),
 )
 
 
-def train(opt: Namespace, processes: Processes) -> None:
+def train(opt: Namespace, processes: Processes, deadline: float = math.inf) -> None:
+    """At `deadline`, by `time.monotonic`, the run stops as it does on Ctrl-C."""
     with ExitStack() as stack:
         writer = None
         if processes.leads:
@@ -56,7 +59,7 @@ def train(opt: Namespace, processes: Processes) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             previous = signal.signal(number, lambda *_: trainer.stop_request.set())
             stack.callback(signal.signal, number, previous)
-        trainer.train(opt.save_checkpoint_steps, opt.valid_steps)
+        trainer.train(opt.save_checkpoint_steps, opt.valid_steps, deadline)
         if opt.reat_choose and processes.leads:
             _fit_choosing(opt, trainer.model_saver)
         elif processes.leads:
@@ -70,7 +73,14 @@ def _fit_choosing(opt: Namespace, saver: Saver) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     pool = settings_from(PoolSettings, vars(opt), "reat_pool_")
-    add_choosing(saver.best_path, saver.best_path, saver.folder, pool, opt.reat_rewards)
+    add_choosing(
+        saver.best_path,
+        saver.best_path,
+        saver.folder,
+        pool,
+        opt.reat_rewards,
+        opt.reat_choice_weights,
+    )
 
 
 def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None) -> ReatTrainer:
@@ -90,6 +100,9 @@ def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None)
 
     options = {f"-{name}": getattr(opt, name) for name in DECISIVE_OPTIONS}
     options |= {f"-reat_{name}": value for name, value in settings.decisive().items()}
+    options["-reat_backbone"] = architecture.reat_backbone  # With its revision.
+    if state.discriminator:
+        options["-reat_discriminator_backbone"] = architecture.reat_discriminator_backbone
     options |= _input_digests(opt, folder)
     saver = Saver(Path(opt.save_model), opt.keep_checkpoint, folder, schedule, options)
     restore(state, saver, Path(opt.train_from) if opt.train_from else None)
@@ -110,8 +123,7 @@ def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None)
         f"Training on {len(examples):,} pairs "
         f"({updates.orders[Update.LIKELIHOOD].batches_in_an_epoch:,} batches an epoch) "
         f"on {processes.device} in {choose_precision(opt.model_dtype, processes.device)}; "
-        f"generator {_size(state.generator):,} weights, "
-        f"discriminator {_size(state.discriminator):,}"
+        f"{sum(weight.numel() for weight in state.weights().values()):,} weights to train"
     )
     reporter = Reporter(schedule, opt.report_every, tensorboard)
     return ReatTrainer(state, updates, validator, saver, reporter)
@@ -120,12 +132,19 @@ def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None)
 def _new_state(
     opt: Namespace, settings: ReatSettings, folder: PreparedFolder, device: torch.device
 ) -> State:
-    count = 1 if opt.encoder_type == "edit" else folder.settings["candidates"]
+    prepared = folder.settings["candidates"]
+    count = 1 if opt.encoder_type == "edit" else min(prepared, opt.reat_candidate_count or prepared)
     architecture = replace(Architecture.of(opt), candidate_count=count)
+    generator_kind = GENERATORS[opt.reat_generator]
+    architecture = generator_kind.pinned(architecture)
+    discriminator_kind = None
+    if settings.discriminator_steps or settings.adversarial_rounds:
+        discriminator_kind = SCORERS[opt.reat_discriminator]
+        architecture = discriminator_kind.pinned(architecture)
     torch.manual_seed(opt.seed)
-    generator = GENERATORS[opt.reat_generator](architecture, folder)
-    discriminator = SCORERS[opt.reat_discriminator](architecture, folder)
-    for part in (generator, discriminator):
+    generator = generator_kind(architecture, folder)
+    discriminator = discriminator_kind(architecture, folder) if discriminator_kind else None
+    for part in filter(None, (generator, discriminator)):
         part.initialise(folder)
         part.to(device).train().set_precision(choose_precision(opt.model_dtype, device))
     for layer in generator.modules():
@@ -134,13 +153,20 @@ def _new_state(
 
     shared = ((opt.adam_beta1, opt.adam_beta2), opt.max_grad_norm)
     optimisers = {
-        Update.LIKELIHOOD: Adam(
-            generator, opt.learning_rate, *shared, make_learning_rate_decay_fn(opt)
-        ),
-        Update.DISCRIMINATOR: Adam(discriminator, settings.discriminator_learning_rate, *shared),
+        Update.LIKELIHOOD: Adam(generator, opt.learning_rate, *shared, _decay(opt)),
         Update.POLICY: Adam(generator, settings.policy_learning_rate, *shared),
     }
+    if discriminator:
+        rate = settings.discriminator_learning_rate
+        optimisers[Update.DISCRIMINATOR] = Adam(discriminator, rate, *shared)
     return State(generator, discriminator, optimisers)
+
+
+def _decay(opt: Namespace) -> Callable[[int], float] | None:
+    """OpenNMT's schedules, and `linear`: up through the warm-up, then down to 0 at the end."""
+    if opt.decay_method != "linear":
+        return make_learning_rate_decay_fn(opt)
+    return lambda step: min(1, step / opt.warmup_steps) * (1 - (step - 1) / max(1, opt.train_steps))
 
 
 def _input_digests(opt: Namespace, folder: PreparedFolder) -> dict[str, str]:
@@ -160,7 +186,3 @@ def _open_tensorboard(opt: Namespace) -> Any:
 
     # No date in the name, so that a resumed run goes on with the same curves.
     return SummaryWriter(opt.tensorboard_log_dir or f"{opt.save_model}_tensorboard")
-
-
-def _size(part: Part) -> int:
-    return sum(weight.numel() for weight in part.trained_weights().values())

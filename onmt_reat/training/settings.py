@@ -44,6 +44,9 @@ class ReatSettings:
     flaw_penalty: float = option(
         0.0, AMOUNT, "Taken from the reward of a flawed sample, such as an echo."
     )
+    kl_weight: float = option(
+        0.0, AMOUNT, "Taken from the reward for each nat that a sample gained since pre-training."
+    )
     rewards: Mapping[str, float] = option(
         {}, weights, "Registered scorers to add to the reward, as NAME=WEIGHT,NAME=WEIGHT."
     )

@@ -1,6 +1,6 @@
 """All that changes during a run, and how it goes into and out of a checkpoint."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from onmt.utils.optimizers import Optimizer
@@ -53,19 +53,21 @@ class State:
     """Data order and random draws follow from the seed and `step`, so they are not here."""
 
     generator: Generator
-    discriminator: Scorer
+    discriminator: Scorer | None  # None in a run that only pre-trains.
     optimisers: dict[Update, Adam]
     step: int = 0
     pretrained_scores: Scores | None = None  # Set when likelihood pre-training ends.
+    reference: dict[str, Tensor] = field(default_factory=dict)  # The generator of that time.
 
     def weights(self) -> dict[str, Tensor]:
-        return {
-            **prefixed("generator.", self.generator.trained_weights()),
-            **prefixed("discriminator.", self.discriminator.trained_weights()),
-        }
+        weights = prefixed("generator.", self.generator.trained_weights())
+        if self.discriminator is not None:
+            weights |= prefixed("discriminator.", self.discriminator.trained_weights())
+        return weights
 
     def optimiser_tensors(self) -> dict[str, Tensor]:
-        tensors: dict[str, Tensor] = {}
+        """And all else that only training needs."""
+        tensors = prefixed("reference.", self.reference)
         for update, optimiser in self.optimisers.items():
             tensors |= prefixed(f"optimiser.{update.value}.", optimiser.tensors())
         return tensors
@@ -78,8 +80,10 @@ class State:
         """Go on from a step checkpoint, in a run that pre-trains for `likelihood_steps`."""
         self.step = checkpoint.header["step"]
         checkpoint.load_into(self.generator, "generator")
-        if self.step > likelihood_steps:  # Until then the discriminator is untrained.
+        if self.discriminator and self.step > likelihood_steps:  # Until then it is untrained.
             checkpoint.load_into(self.discriminator, "discriminator")
+        for name, weight in checkpoint.tensors("reference.").items():
+            self.reference[name] = weight.to(self.generator.device, copy=True)
         if self.step >= likelihood_steps and (scores := checkpoint.header["pretrained_scores"]):
             self.pretrained_scores = Scores(**scores)
         for update, optimiser in self.optimisers.items():

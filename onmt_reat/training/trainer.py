@@ -53,12 +53,14 @@ class ReatTrainer(Trainer):
         self.processes = updates.processes
         self.stop_request = threading.Event()
 
-    def train(self, save_checkpoint_steps: int, valid_steps: int) -> None:
-        """Run the steps that are left. After `stop_request`, save and raise KeyboardInterrupt."""
+    def train(self, save_checkpoint_steps: int, valid_steps: int, deadline: float) -> None:
+        """Run the steps that are left. To stop early, save and raise KeyboardInterrupt."""
         state, schedule = self.state, self.schedule
         self._start_report_manager()
         self._begin()
         while state.step < len(schedule):
+            if time.monotonic() > deadline:
+                self.stop_request.set()
             stopping = self._update(schedule[state.step + 1])
             if self._validation_is_due(valid_steps):
                 self.validate()
@@ -157,7 +159,10 @@ class ReatTrainer(Trainer):
         if step.update is Update.LIKELIHOOD:
             return self.updates.likelihood(step.batch, places)
         if step.update is Update.POLICY:
-            return self.updates.policy(step.batch, places)
+            if self.settings.kl_weight and not self.state.reference:
+                weights = self.model.trained_weights().items()
+                self.state.reference = {name: weight.detach().clone() for name, weight in weights}
+            return self.updates.policy(step.batch, places, self.state.reference)
         sampled_together = self.schedule.frozen_generator_batches(number)
         return self.updates.discrimination(step.batch, places, sampled_together)
 

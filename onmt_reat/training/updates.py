@@ -1,6 +1,6 @@
 """The three kinds of update in Algorithm 1: the loss of a part of a batch, and its statistics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -19,6 +19,8 @@ from onmt_reat.training.processes import Processes
 from onmt_reat.training.reward import Reward
 from onmt_reat.training.schedule import Update
 from onmt_reat.training.settings import ReatSettings
+
+_PROMPTS_IN_A_SAMPLING_BATCH = 256
 
 
 class Loss(NamedTuple):
@@ -40,6 +42,19 @@ def without_dropout(*models: nn.Module) -> Iterator[None]:
             layer.training = True
 
 
+@contextmanager
+def _with_weights(generator: Generator, others: Mapping[str, Tensor]) -> Iterator[None]:
+    weights = generator.trained_weights()
+    own = {name: weight.data for name, weight in weights.items()}
+    try:
+        for name, weight in weights.items():
+            weight.data = others[name]
+        yield
+    finally:
+        for name, weight in weights.items():
+            weight.data = own[name]
+
+
 class Updates:
     """Each method takes the number of a batch, and the `places` in it of the pairs to use.
 
@@ -50,7 +65,7 @@ class Updates:
     def __init__(
         self,
         generator: Generator,
-        discriminator: Scorer,
+        discriminator: Scorer | None,
         examples: Examples,
         folder: PreparedFolder,
         settings: ReatSettings,
@@ -62,7 +77,7 @@ class Updates:
         self.generator = generator
         self.discriminator = discriminator
         self.examples = examples
-        self.reward = Reward(discriminator, folder, settings)
+        self.reward = discriminator and Reward(discriminator, folder, settings)
         self.settings = settings
         self.seed = seed
         self.processes = processes
@@ -94,6 +109,7 @@ class Updates:
         return Loss(loss, {"nats": loss.item(), "tokens": sum(len(one.ids) for (one,) in human)})
 
     def discrimination(self, batch: int, places: np.ndarray, sampled_together: range) -> Loss:
+        assert self.discriminator
         if (batch, places[0]) not in self._negatives:
             self._negatives = self._sample_negatives(sampled_together)
         whole, examples = self.orders[Update.DISCRIMINATOR][batch], self.examples
@@ -113,7 +129,9 @@ class Updates:
         }
         return Loss(discriminator_loss(logits), counts)
 
-    def policy(self, batch: int, places: np.ndarray) -> Loss:
+    def policy(self, batch: int, places: np.ndarray, reference: Mapping[str, Tensor]) -> Loss:
+        """`reference` holds the pre-trained generator's weights, for the KL term."""
+        assert self.discriminator and self.reward
         generator, settings = self.generator, self.settings
         pairs = self.orders[Update.POLICY][batch][places]
         prompts = self.examples.prompts_of(pairs)
@@ -122,6 +140,13 @@ class Updates:
             uniforms = self._uniforms(Update.POLICY, batch, settings.samples)[places]
             samples = self._sample(memory, uniforms)
             rewards = self.reward(prompts, samples, self.examples.responses_of(pairs))
+            if settings.kl_weight:
+                with torch.no_grad(), _with_weights(generator, reference):
+                    before = generator.log_probs(
+                        generator.encode(prompts), samples, settings.temperature
+                    )
+                now = torch.tensor([[one.score for one in group] for group in samples])
+                rewards -= settings.kl_weight * (now - before.cpu())
             log_probs = generator.log_probs(memory, samples, settings.temperature)
             loss = policy_loss(log_probs, rewards.to(generator.device))
             if settings.likelihood_weight:
@@ -152,9 +177,9 @@ class Updates:
             pairs.append(whole[share])
             uniforms.append(self._uniforms(Update.DISCRIMINATOR, batch, 1)[share])
         all_pairs, all_uniforms = np.concatenate(pairs), np.concatenate(uniforms)
-        found = {}
+        found, size = {}, min(_PROMPTS_IN_A_SAMPLING_BATCH, self.generator.most_paths)
         with without_dropout(self.generator):
-            for rows in similar_batches(self._lengths[all_pairs, :-1], self.generator.most_paths):
+            for rows in similar_batches(self._lengths[all_pairs, :-1], size):
                 memory = self.generator.encode(self.examples.prompts_of(all_pairs[rows]))
                 for row, (one,) in zip(rows, self._sample(memory, all_uniforms[rows]), strict=True):
                     found[keys[row]] = one

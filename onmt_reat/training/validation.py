@@ -9,7 +9,6 @@ from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.evaluation.metrics import Replies, whole
 from onmt_reat.models.interface import Generator
-from onmt_reat.models.texts import take
 from onmt_reat.search.decoding import score_responses, search
 from onmt_reat.search.settings import SearchSettings
 from onmt_reat.training.examples import Examples
@@ -70,7 +69,7 @@ class Validator:
         self._search = SearchSettings(beam_size=5, max_length=limit)
         examples = Examples.load(folder, "valid", generator.architecture)
         rows = np.random.default_rng(0).permutation(len(examples.prompts))[:most]
-        self._prompts = take(examples.prompts, rows)
+        self._prompts = examples.prompts_at(rows)
         documents = list(responses_by_message(folder.pairs("valid")).items())
         self.messages = [documents[row][0] for row in rows]
         self._references = [documents[row][1] for row in rows]

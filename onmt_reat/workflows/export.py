@@ -1,49 +1,84 @@
 """`reat export`: one folder that answers on another machine."""
 
+import json
 from pathlib import Path
+from typing import Any
+
+from torch import Tensor
 
 from onmt_reat import __version__
-from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder, locked
+from onmt_reat.corpus.folder import PreparedFolder, locked
 from onmt_reat.models.checkpoint import EXPORTED_WEIGHTS, Checkpoint
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.formats import CHECKPOINT
 from onmt_reat.storage.outputs import output_folder
-from onmt_reat.storage.tensors import save_tensors
+from onmt_reat.storage.tensors import prefixed, save_tensors
 
 
 def export(model: Path, out: Path, data: Path | None) -> None:
+    source = Checkpoint(model).open_data(data).path
+    with output_folder(out, [model, source]) as staging:
+        write_export(model, source, staging)
+
+
+def write_export(model: Path, data: Path, out: Path) -> None:
+    """Into an empty folder."""
     checkpoint = Checkpoint(model)
-    source = checkpoint.open_data(data).path
-    with output_folder(out, [model, source]) as staging, locked(source, wait=True):
-        folder = checkpoint.open_data(source)  # As it is now that no one can change it.
-        names = (folder.index_name, folder.tokenizer.file_name, RANKER_FILE)
-        folder.copy_to(staging, *names)
-        manifest = folder.manifest | {"files": {}, "unchecked_files": []}
-        PreparedFolder(staging, manifest).list_files(*names)
+    with locked(data, wait=True):
+        folder = checkpoint.open_data(data)  # As it is now that no one can change it.
+        names = (folder.index_name, folder.tokenizer.file_name, folder.ranker_name)
+        folder.copy_to(out, *names)
+        manifest: dict[str, Any] = folder.manifest | {"files": {}, "unchecked_files": []}
+        PreparedFolder(out, manifest).list_files(*names)
 
-        weights = {
-            f"{name}.{key}": value
-            for name in ("generator", "discriminator")
-            for key, value in checkpoint.tensors(f"{name}.").items()
-        }
-        own_data = folder.fingerprint | {"path": "."}
-        header = checkpoint.header | {"resumable": False, "data": own_data}
-        save_tensors(staging / EXPORTED_WEIGHTS, CHECKPOINT, weights, header)
-        write_lines(staging / "README.md", _model_card(checkpoint, folder))
+    weights: dict[str, Tensor] = {}
+    architecture, in_folders = dict(checkpoint.header["architecture"]), []
+    for name, load in (
+        ("generator", checkpoint.generator),
+        ("discriminator", checkpoint.discriminator),
+    ):
+        if part := load(folder):
+            architecture |= part.export(out)
+            if (out / name).exists():
+                in_folders.append(name)
+            else:
+                weights |= prefixed(f"{name}.", part.trained_weights())
+    header = checkpoint.header | {
+        "architecture": architecture,
+        "parts_in_folders": in_folders,
+        "resumable": False,
+        "data": folder.fingerprint | {"path": "."},
+    }
+    save_tensors(out / EXPORTED_WEIGHTS, CHECKPOINT, weights, header)
+    write_lines(out / "README.md", _model_card(checkpoint, folder, _credits(out)))
 
 
-def _model_card(checkpoint: Checkpoint, folder: PreparedFolder) -> list[str]:
+def _credits(out: Path) -> dict[str, str]:
+    """Of each pretrained part."""
+    found = {path.parent.name: json.loads(path.read_bytes()) for path in out.glob("*/credit.json")}
+    wording = "tuned from {name}, revision {revision}, licence {licence}"
+    return {name.title(): wording.format(**found[name]) for name in sorted(found)}
+
+
+def _model_card(
+    checkpoint: Checkpoint, folder: PreparedFolder, credits: dict[str, str]
+) -> list[str]:
     header, model, settings = checkpoint.header, checkpoint.architecture, folder.settings
     masked = (
         f"private details, by rules {settings['masking_rules']}" if settings["mask"] else "nothing"
     )
-    facts = {
-        "Exported by": f"onmt-reat {__version__}",
+    from_scratch = {
         "Design": f"{model.encoder_type}, {model.word_vec_size} / {model.hidden_size} units",
         "Tokenizer": f"{settings['tokenizer']}, {len(folder.tokenizer):,} tokens",
+        "Copies tokens": "yes" if model.reat_copy else "no",
+    }
+    facts = {
+        "Exported by": f"onmt-reat {__version__}",
+        **({} if "Generator" in credits else from_scratch),
+        **credits,
         "Retrieval": f"{settings['candidates']} candidates from {settings['documents']} documents",
         "Earlier turns read": folder.context,
-        "Copies tokens": "yes" if model.reat_copy else "no",
+        "Blanks for details": "yes" if model.reat_blanks else "no",
         "Checkpoint": f"step {header['step']:,}, {header['phase']} phase",
         "Decoding": "chooses among several replies" if "choosing" in header else "beam search",
         "Training data": f"digest {folder.identity[:12]}",

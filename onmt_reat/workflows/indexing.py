@@ -21,7 +21,8 @@ from onmt_reat.corpus.splitting import SPLITS, check_usable
 from onmt_reat.errors import ReatError
 from onmt_reat.retrieval.candidates import filtered_records
 from onmt_reat.retrieval.edits import Edits, caseless, turns
-from onmt_reat.retrieval.index import Index, stored_pairs
+from onmt_reat.retrieval.index import stored_pairs
+from onmt_reat.retrieval.opening import write_index
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.commits import commit, discard_staging, start_staging
 from onmt_reat.storage.outputs import staging_path
@@ -95,7 +96,7 @@ def _stage_index(
     generation = int(Path(folder.index_name).suffix[1:] or 0)
     names = (f"{INDEX_FOLDER}.{number}" for number in count(generation + 1))
     name = next(name for name in names if not (folder.path / name).exists(follow_symlinks=False))
-    Index.build(staged.path / name, pairs)
+    write_index(staged.path / name, pairs, folder, folder.path / folder.index_name)
     edits.save(staged.path / name)
     del staged.manifest["files"][folder.index_name]
     staged.list_files(name)

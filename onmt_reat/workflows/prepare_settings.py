@@ -19,3 +19,4 @@ class PrepareSettings:
     seed: int = 1
     context: int = 0
     masking_rules: int = 2  # A model gets its messages masked by the rules that it was trained on.
+    encoder: str = ""

@@ -9,9 +9,9 @@ from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.errors import ReatError
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile
 from onmt_reat.retrieval.index import Index
+from onmt_reat.retrieval.opening import open_retriever
 from onmt_reat.retrieval.recall import first_choice_credit
 from onmt_reat.retrieval.reranking import score_pairs
-from onmt_reat.retrieval.retriever import Retriever
 
 import toy
 
@@ -23,7 +23,7 @@ def folder(data):
 
 @pytest.fixture(scope="module")
 def retriever(folder):
-    return Retriever.open(folder)
+    return open_retriever(folder)
 
 
 def test_training_messages_never_get_their_own_responses(folder):

@@ -1,4 +1,4 @@
-"""Finds, loads and stores pretrained models. Only safetensors are read, and no code of theirs runs."""
+"""Finds, loads and stores pretrained models. It reads only safetensors, and runs no code."""
 
 import json
 import math

@@ -15,7 +15,7 @@ from onmt_reat.models.inputs import Padded
 from onmt_reat.models.ranker import MAX_TOKENS, Features
 from onmt_reat.retrieval import lucene
 from onmt_reat.retrieval.index import LUCENE_FOLDER
-from onmt_reat.retrieval.retriever import Retriever
+from onmt_reat.retrieval.retriever import LuceneRetriever
 from onmt_reat.workflows.bench.measure import Figure, Row
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def _bm25s_rate(documents: list[str], queries: list[str], size: int) -> float:
 @torch.inference_mode()
 def reranking(folder: PreparedFolder, count: int) -> Iterator[Row]:
     """Many training messages at once, as in `prepare`, against a sample of them one by one."""
-    retriever = Retriever.open(folder)
+    retriever = LuceneRetriever.at(folder, folder.checked(folder.index_name))
     messages = retriever.index.messages[: 16 * count]
     found = retriever.index.search(messages, retriever.document_count, training=True)
     pools = [

@@ -13,8 +13,9 @@ from onmt_reat.corpus.history import Kinship
 from onmt_reat.corpus.splitting import SPLITS
 from onmt_reat.hardware import CPU, choose_precision
 from onmt_reat.retrieval.candidates import CandidateFile, write_candidates
+from onmt_reat.retrieval.opening import open_retriever
 from onmt_reat.retrieval.prototypes import find_prototypes
-from onmt_reat.retrieval.retriever import Retriever
+from onmt_reat.retrieval.retriever import LuceneRetriever
 from onmt_reat.storage.atomic import stored_lines, write_lines
 from onmt_reat.storage.locks import check_unlocked, exclusive
 
@@ -55,16 +56,16 @@ def find_candidates(folder: PreparedFolder, shard: Shard, kinship: Kinship | Non
     if _is_merged(folder):
         return
     log.info("Retrieving candidates")
-    retriever = Retriever.open(folder)
+    retriever = open_retriever(folder)
     parts = [(split, *part) for split in SPLITS for part in _parts(folder, split)]
     parts = [part for part in parts[shard.number - 1 :: shard.total] if not part[1].exists()]
     started, done, total = time.monotonic(), 0, sum(len(messages) for _, _, messages in parts)
     for split, path, messages in parts:
         training = split == "train"
-        # Held-out messages get the candidates that they would get at inference, which is fp32.
-        retriever.ranker.embeddings.precision = choose_precision(
-            "auto" if training else "fp32", CPU
-        )
+        if isinstance(retriever, LuceneRetriever):
+            # Held-out messages get the candidates that they would get at inference, which is fp32.
+            precision = choose_precision("auto" if training else "fp32", CPU)
+            retriever.ranker.embeddings.precision = precision
         with exclusive(path, wait=True):  # Shards of different totals have parts in common.
             if not path.exists():
                 found = retriever.retrieve(messages, training, kinship if training else None)

@@ -32,6 +32,10 @@ class Corpus:
     @classmethod
     def read(cls, sources: Sources, settings: PrepareSettings) -> "Corpus":
         given = {name: read_clean(files, asdict(settings)) for name, files in sources.items()}
+        return cls.of(given, settings)
+
+    @classmethod
+    def of(cls, given: dict[str, list[Conversation]], settings: PrepareSettings) -> "Corpus":
         if settings.context:
             _check_dialogues(given["train"])
         splits = build_splits(given, settings.seed, whole=bool(settings.context))

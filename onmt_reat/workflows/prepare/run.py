@@ -43,15 +43,23 @@ def prepare(
     settings: PrepareSettings,
     overwrite: bool = False,
     shard: Shard | None = None,
+    corpus: Corpus | None = None,
 ) -> None:
-    """With `shard`, stop after that share of the candidates; a last run without it merges them."""
+    """With `shard`, stop after that share of the candidates; a last run without it merges them.
+
+    `corpus` is what was read from the sources, if that has been done.
+    """
     out = out.resolve()
     inputs = [path for found in chain(*sources.values()) for path in (found.path, found.responses)]
     check_regions(settings.phone_regions)
     check_output(out)
     if not overwrite and (old := _prepared(out)):
         settings = replace(settings, masking_rules=old.settings["masking_rules"])
-    corpus = Corpus.read(sources, settings)
+    if settings.encoder:
+        from onmt_reat.models.pretrained.hub import local_folder  # Slow to import.
+
+        local_folder(settings.encoder)  # A wrong name should stop the run before the slow stages.
+    corpus = corpus or Corpus.read(sources, settings)
     request = {"settings": asdict(settings), "pairs": corpus.digest}
     with ExitStack() as locks:
         locks.enter_context(exclusive(out, wait=shard is not None))

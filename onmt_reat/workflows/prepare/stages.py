@@ -1,4 +1,4 @@
-"""The stages of `reat prepare`, from the pairs to the ranker."""
+"""The stages of `reat prepare`, from the pairs to the index."""
 
 import logging
 import shutil
@@ -9,17 +9,16 @@ from onmt_reat.corpus.embeddings import train_embeddings
 from onmt_reat.corpus.folder import (
     EMBEDDINGS_FILE,
     INDEX_FOLDER,
-    RANKER_FILE,
     VOCABULARY_FILE,
     PreparedFolder,
 )
 from onmt_reat.corpus.splitting import texts_by_conversation
 from onmt_reat.corpus.tokenizers import TOKENIZERS
 from onmt_reat.retrieval.edits import Edits
-from onmt_reat.retrieval.index import Index
+from onmt_reat.retrieval.opening import write_index
 from onmt_reat.retrieval.ranker_training import train_ranker
 from onmt_reat.retrieval.recall import measure_recall
-from onmt_reat.retrieval.reranking import save_ranker
+from onmt_reat.retrieval.reranking import pair_scorer, save_ranker
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.storage.formats import EMBEDDINGS
@@ -32,7 +31,7 @@ log = logging.getLogger(__name__)
 # With the pairs, these settings decide what a stage learns. Each stage builds on the one before.
 _TOKENIZER_SETTINGS = ("tokenizer", "vocab_size")
 _EMBEDDING_SETTINGS = (*_TOKENIZER_SETTINGS, "embedding_size", "seed")
-_RANKER_SETTINGS = (*_EMBEDDING_SETTINGS, "ranker_steps")
+_RANKER_SETTINGS = (*_EMBEDDING_SETTINGS, "ranker_steps", "encoder")
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,8 @@ class Stages:
         self._stage("Training the tokenizer", self._tokenizer_file, self._train_tokenizer)
         self._stage("Tokenising", VOCABULARY_FILE, self._tokenise)
         self._stage("Training Word2Vec", EMBEDDINGS_FILE, self._train_embeddings)
-        self._stage("Building the Lucene index", INDEX_FOLDER, self._build_index)
-        self._stage("Training the ranker", RANKER_FILE, self._train_ranker)
+        self._stage("Training the ranker", self.folder.ranker_name, self._train_ranker)
+        self._stage("Building the index", INDEX_FOLDER, self._build_index)
 
     def _stage(self, title: str, last_output: str, work: Callable[[], None]) -> None:
         if last_output not in self.folder.manifest["files"]:
@@ -113,19 +112,22 @@ class Stages:
 
     def _build_index(self) -> None:
         shutil.rmtree(self.folder.path / INDEX_FOLDER, ignore_errors=True)
-        Index.build(self.folder.path / INDEX_FOLDER, self.corpus.splits["train"])
+        write_index(self.folder.path / INDEX_FOLDER, self.corpus.splits["train"], self.folder)
 
     def _train_ranker(self) -> None:
-        if self._keep_old(RANKER_FILE, _RANKER_SETTINGS, "recall_at_1_of_10"):
+        folder, settings, splits = self.folder, self.settings, self.corpus.splits
+        if self._keep_old(folder.ranker_name, _RANKER_SETTINGS, "recall_at_1_of_10"):
             return
-        folder, settings = self.folder, self.settings
-        ranker = train_ranker(
-            folder.tokenised("train"), folder.embeddings(), settings.ranker_steps, settings.seed
-        )
-        save_ranker(folder.path / RANKER_FILE, ranker)
-        recall = measure_recall(
-            ranker, folder.tokenizer, self.corpus.splits["valid"], settings.seed
-        )
+        path, budget = folder.path / folder.ranker_name, (settings.ranker_steps, settings.seed)
+        if settings.encoder:
+            from onmt_reat.retrieval.semantic import tune_encoder  # Slow to import.
+
+            tune_encoder(settings.encoder, splits["train"], *budget).save(path)
+        else:
+            save_ranker(path, train_ranker(folder.tokenised("train"), folder.embeddings(), *budget))
+        # The manifest on disk lists the ranker only when its recall is known too.
+        folder.manifest["files"][path.name] = digest_path(path)
+        recall = measure_recall(pair_scorer(folder), splits["valid"], settings.seed)
         folder.manifest["recall_at_1_of_10"] = recall
         if recall is None:
             log.info("  recall@1 of 10 was not measured: valid has under 10 distinct responses")
@@ -145,7 +147,9 @@ def apply_edits(folder: PreparedFolder, edits: Edits) -> None:
     folder.save_manifest()
     if edits.added:
         log.info(f"Indexing the {len(edits.added):,} pairs that were added before")
-        shutil.rmtree(index)
-        Index.build(index, [*folder.pairs("train"), *edits.added])
+        earlier = index.with_suffix(".earlier")
+        shutil.rmtree(earlier, ignore_errors=True)
+        write_index(index, [*folder.pairs("train"), *edits.added], folder, index.rename(earlier))
+        shutil.rmtree(earlier)
     edits.save(index)
     folder.list_files(INDEX_FOLDER)

@@ -1,0 +1,64 @@
+"""A pretrained sentence encoder, which turns messages and responses into vectors."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel
+
+from onmt_reat.corpus.batching import similar_batches
+from onmt_reat.corpus.history import SEPARATOR
+from onmt_reat.models.pretrained import hub
+
+MOST_TOKENS = 128
+_MOST_HISTORY_CHARACTERS = 160  # An earlier turn is read while the text is shorter than this.
+_TEXTS_IN_A_BATCH = 32
+
+
+def as_message(stored_message: str) -> str:
+    """Newest first, so that the length limit cuts the oldest turn."""
+    text, *earlier = stored_message.split(SEPARATOR)[::-1]
+    for turn in earlier:
+        text += f" | {turn}"[: max(0, _MOST_HISTORY_CHARACTERS - len(text))]
+    return f"q: {text}"
+
+
+def as_response(text: str) -> str:
+    return f"a: {text}"
+
+
+class SentenceEncoder(nn.Module):
+    """A text's vector is the mean of its tokens' states, at length 1."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._name = name
+        self.network, self._tokenizer = hub.load(AutoModel, name)
+        self.eval()
+
+    def forward(self, texts: Sequence[str]) -> Tensor:
+        """`(texts, size)`. Texts of similar length are read together, as padding is wasted work."""
+        cut = [text[: 20 * MOST_TOKENS] for text in texts]
+        lengths = np.array([len(text) for text in cut])
+        batches = similar_batches(lengths[:, None], _TEXTS_IN_A_BATCH)
+        if not batches:
+            return torch.empty(0, self.network.config.hidden_size)
+        vectors = torch.cat([self._pooled([cut[row] for row in rows]) for rows in batches])
+        return vectors[np.argsort(np.concatenate(batches))]
+
+    def _pooled(self, texts: list[str]) -> Tensor:
+        inputs = self._tokenizer(
+            texts,
+            max_length=MOST_TOKENS,
+            truncation=True,
+            padding=True,
+            split_special_tokens=True,
+            return_tensors="pt",
+        )
+        states = self.network(**inputs).last_hidden_state
+        return nn.functional.normalize((states * inputs["attention_mask"].unsqueeze(-1)).sum(1))
+
+    def save(self, folder: Path) -> None:
+        hub.save(self.network, self._tokenizer, folder, self._name)

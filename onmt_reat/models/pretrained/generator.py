@@ -1,0 +1,182 @@
+"""A pretrained chat model as the generator."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from peft import LoraConfig, PeftModel, get_peft_model
+from torch import Tensor, nn
+from transformers import AutoModelForCausalLM
+from transformers.modeling_outputs import CausalLMOutputWithPast
+from transformers.pytorch_utils import Conv1D
+
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.errors import ReatError
+from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.inputs import Padded
+from onmt_reat.models.interface import DecodingState, Generator
+from onmt_reat.models.pretrained import hub
+from onmt_reat.models.pretrained.chat import ChatTokenizer
+from onmt_reat.models.texts import Prompt, Responses, encode_once
+
+EXPORTED_FOLDER = "generator"
+_CHARACTERS_IN_A_TOKEN = 4
+# Transformers renamed it in the course of version 5.
+_CACHE = "cache" if "cache" in CausalLMOutputWithPast.__annotations__ else "past_key_values"
+_BYTES_TO_TRAIN_A_WEIGHT = 28  # Itself, its gradient, two optimisers, and a copy while saving.
+
+
+class PretrainedGenerator(Generator):
+    """It trains LoRA adapters, or the layers themselves, in all or only the top layers."""
+
+    tokenizer: ChatTokenizer
+    most_paths = 32  # Each has a cache of its own, of tens of megabytes.
+
+    def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
+        super().__init__(architecture, folder)
+        self.network, tokenizer = hub.load(AutoModelForCausalLM, architecture.reat_backbone)
+        size = self.network.get_output_embeddings().weight.shape[0]
+        self.tokenizer = ChatTokenizer(tokenizer, size, architecture)
+        self._precision = torch.float32
+        self._choose_trained_weights(architecture.reat_trained_layers, architecture.reat_lora_rank)
+
+    @classmethod
+    def pinned(cls, architecture: Architecture) -> Architecture:
+        name = architecture.reat_backbone
+        if not architecture.reat_lora_rank and architecture.reat_trained_layers < 0:
+            hub.check_memory(name, _BYTES_TO_TRAIN_A_WEIGHT, "give -reat_lora_rank 16")
+        return replace(architecture, reat_backbone=hub.pinned(name))
+
+    def _choose_trained_weights(self, layer_count: int, rank: int) -> None:
+        if layer_count < 0 and not rank:
+            return
+        self.network.requires_grad_(False)
+        layers = _layers(self.network)
+        top = layers if layer_count < 0 else layers[max(0, len(layers) - layer_count) :]
+        if not rank:
+            top.requires_grad_()
+        elif top:
+            inside = set(top.modules())
+            names = [
+                name
+                for name, layer in self.network.named_modules()
+                if layer in inside and isinstance(layer, nn.Linear | Conv1D)
+            ]
+            transposed = any(isinstance(layer, Conv1D) for layer in inside)
+            adapters = LoraConfig(
+                r=rank, lora_alpha=2 * rank, target_modules=names, fan_in_fan_out=transposed
+            )
+            self.network = get_peft_model(self.network, adapters)
+
+    def set_precision(self, precision: torch.dtype) -> None:
+        self._precision = precision
+
+    def freeze(self, precision: torch.dtype, int8: bool = False) -> None:
+        self.network = _merged(self.network).to(precision)
+        super().freeze(torch.float32)  # The weights are cast now, so nothing is left to autocast.
+
+    def export(self, folder: Path) -> dict[str, Any]:
+        name, tokenizer = self.architecture.reat_backbone, self.tokenizer.pretrained
+        self.network = _merged(self.network).requires_grad_(False)
+        hub.save(self.network, tokenizer, folder / EXPORTED_FOLDER, name)
+        return {"reat_backbone": f"./{EXPORTED_FOLDER}", "reat_trained_layers": 0}
+
+    def encode(self, prompts: Sequence[Prompt]) -> Padded:
+        """Only their ids, reversed: a cache would be changed by the first of its uses."""
+        ids = encode_once(
+            prompts, self.tokenizer, lambda new: self.tokenizer.prompt_ids(new).rows()
+        )
+        return Padded.grouped([[own[::-1]] for own in ids], None, self.device)
+
+    def log_probs(self, memory: Padded, responses: Responses, temperature: float = 1.0) -> Tensor:
+        replies = Padded.grouped([[one.ids for one in own] for own in responses], None, self.device)
+        ids, real = replies.ids.flatten(0, 1), replies.mask.flatten(0, 1)
+        state = self.start(memory, replies.ids.shape[1])
+        logits = state.logits().unsqueeze(1)
+        if ids.shape[1] > 1:
+            logits = torch.cat([logits, state.read(ids[:, :-1])], dim=1)
+        losses = nn.functional.cross_entropy(
+            logits[real] / temperature, ids[real], reduction="none"
+        )
+        return (
+            -losses.new_zeros(real.shape)
+            .masked_scatter(real, losses)
+            .sum(1)
+            .view_as(replies.lengths)
+        )
+
+    def start(self, memory: Padded, paths: int) -> "_State":
+        return _State(self.network, self._precision, memory, paths)
+
+    def widths(self, prompts: Sequence[Prompt]) -> np.ndarray:
+        """One side, as the candidates are in the same sequence. A guess is enough to batch by."""
+        limit, count = self.architecture.src_seq_length_trunc, self.architecture.candidate_count
+        sides = [[sum(map(len, p.turns)), sum(map(len, p.candidates[:count]))] for p in prompts]
+        turns, candidates = np.reshape(sides, (-1, 2)).T // _CHARACTERS_IN_A_TOKEN
+        return (turns.clip(max=limit) + candidates)[:, None]
+
+    def cuts_message(self, prompt: Prompt) -> bool:
+        return (
+            len(self.tokenizer.encode(prompt.turns[-1:])[0])
+            > self.architecture.src_seq_length_trunc
+        )
+
+
+def _layers(network: Any) -> nn.ModuleList:
+    count = network.config.get_text_config().num_hidden_layers
+    for module in network.modules():
+        if isinstance(module, nn.ModuleList) and len(module) == count:
+            return module
+    raise ReatError("this backbone has no plain stack of layers: give -reat_trained_layers -1")
+
+
+def _merged(network: Any) -> Any:
+    return network.merge_and_unload() if isinstance(network, PeftModel) else network
+
+
+class _State(DecodingState):
+    """A prompt is read once, however many replies follow it."""
+
+    def __init__(
+        self, network: Any, precision: torch.dtype, reversed_ids: Padded, paths: int
+    ) -> None:
+        self._network, self._precision = network, precision
+        self._cache: Any = None
+        ids, real = (tensor.squeeze(1).flip(1) for tensor in (reversed_ids.ids, reversed_ids.mask))
+        self._real = real[:, :0]
+        self._next = self.read(ids, real, logits_to_keep=1)[:, -1]
+        if paths > 1:
+            self._follow(torch.arange(len(ids), device=ids.device).repeat_interleave(paths))
+
+    def read(self, ids: Tensor, real: Tensor | None = None, **options: int) -> Tensor:
+        """The logits `(rows, T, vocabulary)` after each of `ids` `(rows, T)`."""
+        real = torch.ones_like(ids, dtype=torch.bool) if real is None else real
+        self._real = torch.cat([self._real, real], dim=1)
+        positions = (self._real.cumsum(1) - 1).clamp_min(0)[:, -ids.shape[1] :]
+        lowered = self._precision != torch.float32
+        with torch.autocast(ids.device.type, torch.bfloat16, enabled=lowered):
+            output = self._network(
+                input_ids=ids,
+                attention_mask=self._real,
+                position_ids=positions,
+                use_cache=True,
+                **{_CACHE: self._cache},
+                **options,
+            )
+        self._cache = getattr(output, _CACHE)
+        return output.logits.float()
+
+    def logits(self, wanted: Tensor | None = None) -> Tensor:
+        return self._next.clone() if wanted is None else self._next[wanted.flatten()]
+
+    def advance(self, tokens: Tensor, rows: Tensor | None = None) -> None:
+        if rows is not None:
+            self._follow(rows.flatten())
+        self._next = self.read(tokens.reshape(-1, 1))[:, -1]
+
+    def _follow(self, rows: Tensor) -> None:
+        self._cache.reorder_cache(rows)
+        self._real, self._next = self._real[rows], self._next[rows]
