@@ -104,6 +104,8 @@ def _work(opt: Namespace, rank: int, local_index: int, threads: int) -> None:
             )
         except RuntimeError as error:
             cause = str(error).splitlines()[0]
+            if "connectFullMesh" in cause:  # Gloo offers its host name's address, often loopback.
+                cause = "on each machine, set GLOO_SOCKET_IFNAME to the interface to the others"
             raise ReatError(f"cannot meet at {opt.master_ip}:{opt.master_port}: {cause}") from None
         processes = Processes(rank, opt.world_size, device)
         _train(opt, processes)

@@ -18,8 +18,8 @@ def export(model: Path, out: Path, data: Path | None) -> None:
         folder = checkpoint.open_data(source)  # As it is now that no one can change it.
         names = (folder.index_name, folder.tokenizer.file_name, RANKER_FILE)
         folder.copy_to(staging, *names)
-        manifest = folder.manifest | {"files": {}, "unchecked_files": []}
-        PreparedFolder(staging, manifest).list_files(*names)
+        exported = PreparedFolder(staging, folder.manifest | {"files": {}, "unchecked_files": []})
+        exported.list_files(*names)
 
         weights = {
             f"{name}.{key}": value

@@ -41,7 +41,7 @@ def test_the_sheet_is_blind_and_is_not_overwritten(rows):
     assert len(rows) == 1 + 7
     assert {row[2] for row in rows[1:]} == {*REPLIES["ours"], *REPLIES["other"]} - {"unused", "x"}
     assert not {"ours", "other"} & {cell for row in rows for cell in row}
-    with pytest.raises(SystemExit, match="may hold ratings"):
+    with pytest.raises(SystemExit, match="may hold your work"):
         toy.reat("ratings", "export", "--src", "src.txt", "ours.txt")
 
 
