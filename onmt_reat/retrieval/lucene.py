@@ -141,7 +141,7 @@ def build_index(path: Path, texts: Iterable[str]) -> None:
         "JsonCollection",
     ]
     documents = (json.dumps({"id": f"{n:010}", "contents": terms(t)}) for n, t in enumerate(texts))
-    failure = f"Lucene could not write its index to {path}"
+    failure = f"Lucene could not write its index to {path} (is the disk full?)"
     with _attached(failure) as java:
         # One thread keeps Lucene's own document numbers in this order.
         indexer = java("io.anserini.index.SimpleIndexer")([*arguments, "-threads", "1"])
@@ -149,9 +149,8 @@ def build_index(path: Path, texts: Iterable[str]) -> None:
             added = all(map(indexer.addRawDocument, documents))
         finally:
             indexer.close(False)
-    # Anserini only logs some failed writes.
     if not (added and any(path.glob("segments_*"))):
-        raise ReatError(f"{failure}: is the disk full?")
+        raise ReatError(failure)  # Anserini only logs some failed writes.
 
 
 def pyserini_searcher(path: Path) -> Any:

@@ -11,9 +11,12 @@ import pytest
 from onmt_reat import ReatError, Responder
 from onmt_reat.corpus.folder import PreparedFolder, locked
 from onmt_reat.storage.commits import start_staging
+from onmt_reat.storage.formats import STUDY
 from onmt_reat.storage.locks import exclusive
+from onmt_reat.storage.outputs import working_folder
 from onmt_reat.workflows import export
 from onmt_reat.workflows.prepare import candidates, stages
+from onmt_reat.workflows.study import study
 
 import toy
 
@@ -154,3 +157,15 @@ def test_a_model_refuses_another_ranker(corpus, data, model, tmp_path, monkeypat
     toy.prepare(corpus / "train.tsv", out, *held_out, "--overwrite", "--ranker-steps", 0)
     with pytest.raises(ReatError, match="the ranker differs"):
         Responder.load(model, data=out)
+
+
+def test_an_earlier_releases_study_is_known_by_its_results(tmp_path):
+    (tmp_path / "test").mkdir()
+    (tmp_path / "test" / "results.json").write_text(STUDY.dumps({"rows": {"rtr": {}}}))
+    for name in ("rtr.txt", "report.md", "reat.seed1.txt"):
+        (tmp_path / "test" / name).touch()
+    study._record_older_files(tmp_path, "test")
+    with working_folder(tmp_path) as out:
+        out.claim("test/rtr.txt"), out.claim("test/report.md")
+        with pytest.raises(ReatError, match="not written by this command"):
+            out.claim("test/reat.seed1.txt")
