@@ -14,6 +14,7 @@ from onmt_reat.cli import (
     export,
     index,
     prepare,
+    preview,
     ratings,
     recipes,
     serve,
@@ -21,6 +22,8 @@ from onmt_reat.cli import (
 )
 from onmt_reat.engines import check_engines
 from onmt_reat.errors import ReatError, reported_in_one_line
+
+_COMMANDS = (preview, prepare, recipes, export, chat, serve, index, evaluate, ratings, study, bench)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (prepare, recipes, export, chat, serve, index, evaluate, ratings, study, bench):
+    for command in _COMMANDS:
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
@@ -45,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     with reported_in_one_line():
         check_engines()
         arguments = parser.parse_args(argv)
-        _log_to(sys.stdout if arguments.command is prepare else sys.stderr)
+        _log_to(sys.stdout if arguments.command in (prepare, preview) else sys.stderr)
         arguments.command.run(arguments)
 
 

@@ -1,35 +1,43 @@
-"""Masks private data, and drops the pairs that are not worth learning from."""
+"""Masks private data, drops the pairs that are not worth learning from, and says what it did."""
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from onmt_reat.corpus.conversations import Conversation, Pair, Sided
+from onmt_reat.corpus.formats.log import Account
 from onmt_reat.corpus.history import chained, last_turn, with_history
 from onmt_reat.corpus.masking import Masker
 from onmt_reat.corpus.reading import Source
-from onmt_reat.corpus.text import words
+from onmt_reat.corpus.text import count_words
 from onmt_reat.errors import ReatError
 
 log = logging.getLogger(__name__)
 
 SHOWN_PAIRS = 3
+_SHOWN_CHARACTERS = 100
 
 
 def read_clean(sources: Sequence[Source], settings: Mapping[str, Any]) -> list[Conversation]:
     """The usable pairs of all the files, by `prepare`'s settings. Prints what was understood."""
-    return [found for source in sources for found in _read_one(source, settings)]
+    return [found for source in sources for found in stream_clean(source, settings)]
 
 
-def _read_one(source: Source, settings: Mapping[str, Any]) -> list[Conversation]:
+def stream_clean(
+    source: Source, settings: Mapping[str, Any], shown: int = SHOWN_PAIRS
+) -> Iterator[Conversation]:
+    """As `read_clean`, a conversation at a time. The account is printed after the last."""
     masker, context = Masker.of(settings), settings["context"]
-    conversations = chained(source.read()) if context else source.read()
+    account, samples = Account(), _Samples(shown)
     dropped: Counter[str] = Counter()
-    for conversation in conversations:
-        conversation[:] = [Pair(*map(masker, pair)) for pair in conversation]
-        if context and isinstance(conversation, Sided):
-            conversation.opening = masker(conversation.opening)
+    conversations = 0
+    for conversation in chained(source.stream(account)) if context else source.stream(account):
+        # Among peers a turn is in two pairs, but its details count once.
+        masked = {text: masker(text) for text in {text for pair in conversation for text in pair}}
+        conversation[:] = [Pair(masked[asked], masked[said]) for asked, said in conversation]
+        if isinstance(conversation, Sided):
+            conversation.opening = [masker(turn) for turn in conversation.opening if context]
         kept = []
         # History comes first: "Yes, please" is too short to learn, but it was said.
         for pair in with_history(conversation, context) if context else conversation:
@@ -37,22 +45,46 @@ def _read_one(source: Source, settings: Mapping[str, Any]) -> list[Conversation]
                 dropped[reason] += 1
             else:
                 kept.append(pair)
-        conversation[:] = kept
-    conversations = [conversation for conversation in conversations if conversation]
+                samples.add(pair)
+        if kept:
+            conversations += 1
+            yield kept
 
     if not conversations:
-        cause = _listed(dropped) or "it is empty, or no turn has an answer"
+        cause = _listed(dropped + account.left_out) or "it is empty, or no turn has an answer"
         raise ReatError(f"{source.path} has no usable pair: {cause}")
-    count = sum(map(len, conversations))
-    grouped = f" in {len(conversations):,} conversations" * (count > len(conversations))
-    log.info(f"  kept {count:,} pairs{grouped}, dropped {dropped.total():,}")
-    for title, counts in (("dropped", dropped), ("masked", masker.counts)):
-        if counts:
+    log.info(f"{source.path}: {'; '.join(account.layouts)}")
+    for remark in account.remarks:
+        log.info(f"  {remark}")
+    grouped = f" in {conversations:,} conversations" * (samples.seen > conversations)
+    log.info(f"  kept {samples.seen:,} pairs{grouped}, dropped {dropped.total():,}")
+    tallies = {"left out": account.left_out, "dropped": dropped, "masked": masker.counts}
+    for title, counts in tallies.items():
+        if +counts:
             log.info(f"  {title}: {_listed(counts)}")
-    for place in sorted({len(conversations) * n // SHOWN_PAIRS for n in range(SHOWN_PAIRS)}):
-        message, response = conversations[place][0]
-        log.info(f"  sample: {last_turn(message)[:70]}  ->  {response[:70]}")
-    return conversations
+    for message, response in samples.spread():
+        log.info(f"  sample: {_cut(last_turn(message))}  ->  {_cut(response)}")
+
+
+class _Samples:
+    """Pairs from all over a stream whose length is not known."""
+
+    def __init__(self, wanted: int) -> None:
+        self.seen = 0
+        self._wanted = wanted
+        self._stride = 1
+        self._pairs: list[Pair] = []
+
+    def add(self, pair: Pair) -> None:
+        if self.seen % self._stride == 0:
+            self._pairs.append(pair)
+            if len(self._pairs) > 16 * self._wanted:
+                self._pairs, self._stride = self._pairs[::2], 2 * self._stride
+        self.seen += 1
+
+    def spread(self) -> list[Pair]:
+        places = {len(self._pairs) * n // self._wanted for n in range(self._wanted)}
+        return [self._pairs[place] for place in sorted(places)]
 
 
 def _reason_to_drop(pair: Pair, min_words: int) -> str | None:
@@ -61,10 +93,14 @@ def _reason_to_drop(pair: Pair, min_words: int) -> str | None:
     if not pair.response:
         return "empty response"
     # Counting spaces settles most English responses without segmenting them.
-    if pair.response.count(" ") + 1 < min_words and len(words(pair.response)) < min_words:
+    if pair.response.count(" ") + 1 < min_words and count_words(pair.response) < min_words:
         return f"response under {min_words} words (--min-response-words)"
     return None
 
 
+def _cut(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[: _SHOWN_CHARACTERS - 3]}..."
+
+
 def _listed(counts: Counter[str]) -> str:
-    return "; ".join(f"{name}: {count:,}" for name, count in counts.most_common())
+    return "; ".join(f"{name}: {count:,}" for name, count in (+counts).most_common())

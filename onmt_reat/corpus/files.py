@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import sys
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,11 @@ from onmt_reat.errors import ReatError
 MOST_LINE_CHARACTERS = 1_000_000
 MOST_UNPACKED_BYTES = 8 << 30
 MOST_EXPANSION = 200  # Real conversations compress about 4 to 30 times.
+MOST_BLANK_LINES = 1 << 20  # In a row. A spreadsheet has no more rows than this.
+MOST_LINES_PER_PACKED_BYTE = 10  # A real line takes several bytes, however it is packed.
 _ALWAYS_ALLOWED_BYTES = 32 << 20
+
+File = Path | zipfile.Path
 
 _DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
@@ -33,13 +38,18 @@ if sys.version_info >= (3, 14):  # Training also runs on 3.12.
 _ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz")
 
 
-def content_suffix(path: Path) -> str:
+def content_suffix(path: File) -> str:
     """`.csv` for `pairs.CSV.gz`."""
     name = path.name.lower()
     return Path(Path(name).stem if Path(name).suffix in _DECOMPRESSORS else name).suffix
 
 
-def check_expansion(path: Path, packed: int, unpacked: int) -> None:
+def check_expansion(path: File, packed: int, unpacked: int, lines: int = 0) -> None:
+    if lines > max(MOST_BLANK_LINES, MOST_LINES_PER_PACKED_BYTE * packed):
+        raise ReatError(
+            f"{path} unpacks to more than the limit of {MOST_LINES_PER_PACKED_BYTE} lines for "
+            "each of its bytes: nearly all must be blank or alike"
+        )
     if unpacked > min(MOST_UNPACKED_BYTES, max(_ALWAYS_ALLOWED_BYTES, MOST_EXPANSION * packed)):
         raise ReatError(
             f"{path} unpacks to more than the limit, {MOST_EXPANSION} times its size or "
@@ -47,30 +57,45 @@ def check_expansion(path: Path, packed: int, unpacked: int) -> None:
         )
 
 
-def check_unpacked_size(path: Path) -> None:
+def size_of(path: File) -> int:
+    """The bytes that it takes where it is stored."""
+    if isinstance(path, Path):
+        return path.stat().st_size
+    return path.root.getinfo(path.at).compress_size
+
+
+def check_unpacked_size(path: File) -> None:
     """Unpack once without keeping anything, so that a refusal costs no memory."""
     if decompress := _DECOMPRESSORS.get(path.suffix.lower()):
         with path.open("rb") as packed, _explaining(path, None), decompress(packed) as file:
-            while file.read(1 << 20):
-                check_expansion(path, packed.tell(), file.tell())
+            lines = 0
+            while block := file.read(1 << 20):
+                lines += block.count(b"\n")
+                check_expansion(path, packed.tell(), file.tell(), lines)
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None = None) -> Iterator[IO[str]]:
-    """UTF-8 unless told otherwise. Only a line feed ends a line."""
+def open_bytes(path: File) -> Iterator[IO[bytes]]:
     if content_suffix(path) in _ARCHIVES:
         raise ReatError(f"{path} is an archive: unpack it, or use gzip, bzip2, xz or zstd")
     decompress = _DECOMPRESSORS.get(path.suffix.lower(), lambda file: file)
+    with path.open("rb") as raw, _explaining(path, None), decompress(raw) as file:
+        yield file
+
+
+@contextmanager
+def open_text(path: File, encoding: str | None = None) -> Iterator[IO[str]]:
+    """UTF-8 unless told otherwise. Only a line feed ends a line."""
     with (
-        path.open("rb") as raw,
+        open_bytes(path) as raw,
         _explaining(path, encoding),
-        io.TextIOWrapper(decompress(raw), encoding or "utf-8", newline="\n") as file,
+        io.TextIOWrapper(raw, encoding or "utf-8", newline="\n") as file,
     ):
         yield file
 
 
 @contextmanager
-def _explaining(path: Path, encoding: str | None) -> Iterator[None]:
+def _explaining(path: File, encoding: str | None) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
@@ -81,16 +106,17 @@ def _explaining(path: Path, encoding: str | None) -> Iterator[None]:
         raise ReatError(f"{path} is truncated, or is not a {path.suffix} file") from None
 
 
-def _wrong_encoding(path: Path, encoding: str | None) -> str:
+def _wrong_encoding(path: File, encoding: str | None) -> str:
     return (
         f"{path} is not {encoding or 'UTF-8'} text: save it as UTF-8, or name its encoding "
         "with --encoding (-reat_encoding in onmt_translate), such as cp1252, gb18030 or utf-16"
     )
 
 
-def typed_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+def typed_lines(path: File, encoding: str | None = None) -> Iterator[str]:
     """A user's lines as typed, without their endings. A lone CR is a space."""
     with open_text(path, encoding) as file:
+        last_filled = 0
         for number, line in enumerate(iter(lambda: file.readline(MOST_LINE_CHARACTERS + 3), ""), 1):
             if number == 1 and not line.endswith("\n") and line.count("\r") > 1:
                 raise ReatError(f"{path} ends its lines with CR alone: save it with LF or CRLF")
@@ -100,6 +126,12 @@ def typed_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
             if len(line) > MOST_LINE_CHARACTERS:
                 raise ReatError(
                     f"{path}, line {number}: over the limit of {MOST_LINE_CHARACTERS:,} characters"
+                )
+            if line and not line.isspace():
+                last_filled = number
+            elif number - last_filled > MOST_BLANK_LINES:
+                raise ReatError(
+                    f"{path} is over the limit of {MOST_BLANK_LINES:,} blank lines in a row"
                 )
             yield line.replace("\r", " ")
 

@@ -4,9 +4,9 @@ Normalised text has no tab, so nothing that people type can pass for the end of 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from onmt_reat.corpus.conversations import Conversation, Pair, Sided
+from onmt_reat.corpus.conversations import Branched, Conversation, Pair, Sided
 
 SEPARATOR = "\t"
 
@@ -29,29 +29,34 @@ def last_turn(stored: str) -> str:
     return stored.rpartition(SEPARATOR)[2]
 
 
-def chained(conversations: Iterable[Conversation]) -> list[Conversation]:
+def chained(conversations: Iterable[Conversation]) -> Iterator[Conversation]:
     """Join each lone pair to the conversation before it, if it answers that one's last response."""
-    joined: list[Conversation] = []
+    last: Conversation = []
     for pairs in conversations:
-        alone = len(pairs) == 1 and not isinstance(pairs, Sided)
-        if alone and joined and pairs[0].message == joined[-1][-1].response != "":
-            joined[-1].append(pairs[0])
-        else:
-            joined.append(pairs)
-    return joined
+        alone = len(pairs) == 1 and not isinstance(pairs, Sided) and not isinstance(last, Sided)
+        if alone and last and pairs[0].message == last[-1].response != "":
+            last.append(pairs[0])
+            continue
+        if last:
+            yield last
+        last = pairs
+    if last:
+        yield last
 
 
 def with_history(conversation: Conversation, context: int) -> Conversation:
     sided = isinstance(conversation, Sided)
     if not sided and len({pair.message for pair in conversation}) == 1:  # A post's comments.
         return conversation
-    turns = [conversation.opening] if isinstance(conversation, Sided) else []
-    pairs = []
-    for message, response in conversation:
-        if sided or turns[-1:] != [message]:  # Else it was also the last response.
+    opening = conversation.opening if isinstance(conversation, Sided) else ()
+    follows = conversation.follows if isinstance(conversation, Branched) else ()
+    pairs: Conversation = []
+    for place, (message, response) in enumerate(conversation):
+        before = follows[place] if follows else place - 1 if place else None
+        turns = [*opening] if before is None else SEPARATOR.join(pairs[before]).split(SEPARATOR)
+        if (sided and not follows) or turns[-1:] != [message]:  # Else it was the last response.
             turns.append(message)
         pairs.append(Pair(SEPARATOR.join(recent_turns(turns, context)), response))
-        turns = [*recent_turns(turns, context), response]
     return pairs
 
 

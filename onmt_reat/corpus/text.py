@@ -12,6 +12,7 @@ _INVISIBLE = regex.compile(
 _NOT_A_LETTER = regex.compile(r"[\p{P}\s\ufeff]")
 _LETTERS = regex.compile(r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+", regex.V1)
 _WORD = regex.compile(r"(\p{Han}+)|([\w--\p{Han}]+(?:['’][\w--\p{Han}]+)*|(?=\S)\X)", regex.V1)
+_UNSPACED = regex.compile(r"[\p{Line_Break=Complex_Context}\p{Hiragana}\p{Katakana}]")
 
 
 def normalise(text: str) -> str:
@@ -31,6 +32,18 @@ def words(text: str) -> list[str]:
         else:
             found += other.split()  # A grapheme cluster can take in a space.
     return found
+
+
+def count_words(text: str) -> int:
+    """As `words`, but ICU's dictionaries split Thai, Lao, Khmer, Burmese and Japanese.
+
+    Stored indexes and vocabularies hold the output of `words`, so that one cannot use them.
+    """
+    if not _UNSPACED.search(text):
+        return len(words(text))
+    from icu4py.breakers import WordBreaker
+
+    return sum(not piece.isspace() for piece in WordBreaker(text, ""))
 
 
 def spelt_words(text: str) -> list[str]:

@@ -10,10 +10,10 @@ import zipfile
 import openpyxl
 import pytest
 from compression import zstd
+from exports import as_csv, as_jsonl, pairs, read
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onmt_reat.corpus.formats.options import ReadOptions
 from onmt_reat.corpus.reading import Source
 from onmt_reat.corpus.text import normalise
 from onmt_reat.errors import ReatError
@@ -24,21 +24,6 @@ PAIRS = [('say "hi', "NA"), ("007", "two words, three; four"), ("null", "你好"
 TSV = "".join(f"{message}\t{response}\n" for message, response in PAIRS)
 
 
-def read(folder, name, content, **options):
-    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Source(folder / name, options=ReadOptions(**options)).read()
-
-
-def pairs(*arguments, **options):
-    return [pair for conversation in read(*arguments, **options) for pair in conversation]
-
-
-def as_csv(rows, **dialect):
-    text = io.StringIO()
-    csv.writer(text, **dialect).writerows(rows)
-    return text.getvalue()
-
-
 def as_xlsx(**sheets):
     book, file = openpyxl.Workbook(), io.BytesIO()
     for name, rows in sheets.items():
@@ -47,10 +32,6 @@ def as_xlsx(**sheets):
             sheet.append(row)
     book.save(file)
     return file.getvalue()
-
-
-def as_jsonl(records):
-    return "".join(json.dumps(record) + "\n" for record in records)
 
 
 HEADED = [("message", "response"), *PAIRS]
@@ -238,9 +219,9 @@ def test_who_answers_in_a_chat_log(tmp_path, speakers, responders, expected):
         ),
         (
             "a.json",
-            json.dumps([{"instruction": m, "input": "", "output": r} for m, r in PAIRS]),
-            "'instruction' or 'input'",
-            {"columns": {"message": "instruction"}},
+            json.dumps([{"question": m, "query": "", "output": r} for m, r in PAIRS]),
+            "'question' or 'query'",
+            {"columns": {"message": "question"}},
         ),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "-",
@@ -270,7 +251,8 @@ def test_a_refusal_names_the_option_that_helps(tmp_path, name, content, cause, r
         ("a.jsonl", '["a", "b"]\n["c", ', "not valid JSON, line 2"),
         ("a.json", '[{"x": 1}]', r"record 1: .*the keys \['x'\]"),
         ("a.tsv.gz", gzip.compress(b"a\tb\n" * 99)[:-9], "truncated"),
-        ("a.zip", "", "is an archive"),
+        ("a.tar.gz", "", "is an archive"),
+        ("a.zip", "", "not a zip"),
         ("a.xlsx", "a,b", "not an .xlsx"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "-",

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onmt_reat.corpus.text import normalise, words
+from onmt_reat.corpus.text import count_words, normalise, words
 
 
 @pytest.mark.parametrize("gap", ["  ", "\u00a0", "\u3000", "\r", "\u2028", "\t", " \u200b "])
@@ -41,3 +41,11 @@ def test_normalising_twice_changes_nothing(text):
 def test_words_hold_every_character_but_the_spaces(text):
     text = normalise(text)
     assert "".join(words(text)) == text.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [("ฉันชอบกินข้าว", 4), ("これはペンです。", 5), ("ខ្ញុំស្រឡាញ់អ្នក", 3), ("OK, ไป", 3), ("I don't.", 3)],
+)
+def test_words_are_counted_in_scripts_without_spaces(text, count):
+    assert count_words(text) == count

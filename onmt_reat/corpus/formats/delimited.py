@@ -5,13 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 import regex
 
-from onmt_reat.corpus.files import MOST_LINE_CHARACTERS, typed_lines
-from onmt_reat.corpus.formats.columns import has_usual_names
-from onmt_reat.corpus.formats.options import ReadOptions
+from onmt_reat.corpus.files import MOST_LINE_CHARACTERS, File, typed_lines
+from onmt_reat.corpus.formats.options import ReadOptions, Unrecognised
 from onmt_reat.corpus.formats.tables import MOST_TITLE_ROWS, Row
 from onmt_reat.errors import ReatError
 
@@ -23,10 +21,10 @@ _QUOTED_TSV_ROW = regex.compile(rf"{_TSV_FIELD}(?:\t{_TSV_FIELD})*+")
 
 
 def choose_delimiter(
-    path: Path,
+    path: File,
     options: ReadOptions,
     usual: str,
-    is_header: Callable[[list[str]], bool] = has_usual_names,
+    is_header: Callable[[list[str]], bool],
 ) -> str:
     """The one that gives a header or, failing that, the most even columns."""
     if options.delimiter:
@@ -45,7 +43,7 @@ def choose_delimiter(
         return "\t"
     best, second = sorted(evenness, key=lambda delimiter: -evenness[delimiter])[:2]
     if evenness[best] == evenness[second] > 0.5:
-        raise ReatError(f"columns may end at {best!r} or at {second!r}: choose with --delimiter")
+        raise Unrecognised(f"columns may end at {best!r} or at {second!r}: choose with --delimiter")
     return best if evenness[best] > 0.5 else usual
 
 
@@ -63,7 +61,7 @@ def _evenness(rows: list[list[str]]) -> float:
     return max(widths.values(), default=0) / max(1, len(rows))
 
 
-def delimited_rows(path: Path, delimiter: str, encoding: str | None) -> Iterator[Row]:
+def delimited_rows(path: File, delimiter: str, encoding: str | None) -> Iterator[Row]:
     lines = typed_lines(path, encoding)
     if delimiter == "\t" and not _is_quoted(typed_lines(path, encoding)):
         yield from (Row(number, line.split("\t")) for number, line in enumerate(lines, 1))
@@ -93,7 +91,7 @@ def _is_quoted(lines: Iterator[str]) -> bool:
     line break, or (Excel) those and the ones that hold a comma.
     """
     seen: set[tuple[bool, str]] = set()  # Whether a cell is quoted, and what it holds.
-    for line in lines:
+    for line in filter(None, lines):
         match = _QUOTED_TSV_ROW.fullmatch(_whole_record(line, lines))
         if match is None:
             return False

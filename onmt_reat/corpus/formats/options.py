@@ -2,8 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
-FORMATS = ("tsv", "csv", "xlsx", "json", "eou", "conv", "dialogues")
+from onmt_reat.errors import ReatError
+
+FORMATS = (
+    *("tsv", "csv", "xlsx", "json", "yaml", "parquet", "mail", "whatsapp", "transcript"),
+    *("parlai", "personachat", "eou", "conv", "dialogues"),
+)
 COLUMN_ROLES = ("message", "response", "conversation", "speaker", "text")
 
 
@@ -15,3 +21,8 @@ class ReadOptions:
     sheet: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)  # A role's name, or number from 1.
     responders: Sequence[str] = ()
+    layout: Path | None = None
+
+
+class Unrecognised(ReatError):
+    """The file is in no known layout. In a folder or a zip, it is named and passed over."""

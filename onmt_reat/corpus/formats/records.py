@@ -1,163 +1,345 @@
-"""JSON and JSON Lines: pairs, turn lists, OpenAI `messages` and ShareGPT `conversations`."""
+"""Finds the pairs, turns and conversations in nested records, as JSON, YAML and Parquet hold."""
 
-from collections.abc import Iterator, Mapping
-from decimal import Decimal
-from functools import lru_cache
-from itertools import pairwise, takewhile
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
 
-import ijson
+import regex
 
-from onmt_reat.corpus.conversations import Conversation, Turn, pair_up
-from onmt_reat.corpus.files import open_text
-from onmt_reat.corpus.formats.columns import find_column, find_layout, has_usual_names
-from onmt_reat.corpus.formats.options import ReadOptions
-from onmt_reat.corpus.formats.tables import conversations_of
-from onmt_reat.corpus.text import folded, normalise
+from onmt_reat.corpus.conversations import exchanges
+from onmt_reat.corpus.formats.columns import Columns, Finder
+from onmt_reat.corpus.formats.json_stream import ListPart, ObjectPart
+from onmt_reat.corpus.formats.log import Log
+from onmt_reat.corpus.formats.messages import NEGATIVE, PRIVATE, REJECTED, Message
+from onmt_reat.corpus.formats.options import Unrecognised
+from onmt_reat.corpus.formats.rows import Rows, are_texts, check_grouped, value_of
+from onmt_reat.corpus.formats.sides import ASKING, CUSTOMER, TEAM, names
+from onmt_reat.corpus.formats.tables import HOW_TO_NAME
+from onmt_reat.corpus.formats.transcripts import add_transcript, is_transcript
+from onmt_reat.corpus.formats.values import (
+    NO,
+    YES,
+    canonical,
+    flattened,
+    identifier,
+    key_of,
+    plain,
+    some,
+    text_of,
+)
+from onmt_reat.corpus.text import normalise
 from onmt_reat.errors import ReatError
 
-MOST_NESTING = 64
-MOST_RECORD_BYTES = 16 << 20
-_TURN_LISTS = ("messages", "conversations", "conversation", "turns", "dialog", "dialogue")
-_RECORD_LISTS = ("data", "rows", "records", "items", "pairs", "examples", "dialogues")
-_STEP = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_DIALOGUES = names(
+    "messages conversations conversation turns dialog dialogue utterances chat transcript"
+)
+_TURN_LISTS = _DIALOGUES | names(
+    "comments threads conversationparts replies chatmessages events posts"
+)
+_WRAPPERS = names(
+    "data rows records items pairs examples dialogues dialogs tickets ticket payload embedded "
+    "results chats list value sessions childevents"
+)
+_PEOPLE = names("users members agents orgusers")
+_NOTES = names("notes internalnotes privatenotes")
+_PROMPTS = ("prompt", "messages", "conversations", "context", "input", "question", "instruction")
+_ANSWERS = ("chosen", "preferredoutput", "completion", "response", "answer", "output")
 
 
-def read_records(path: Path, options: ReadOptions) -> tuple[str, list[Conversation]]:
-    layout_of = lru_cache(maxsize=64)(lambda keys: find_layout(keys, options.columns))
-    dialogues, rows = [], []
-    for number, record in enumerate(_records(path, options.encoding), start=1):
+class Records:
+    """Of one file. Messages that name no conversation belong to the list that holds them."""
+
+    def __init__(self, finder: Finder, log: Log, folder: str, may_guess: bool) -> None:
+        self._finder = finder
+        self._log = log
+        self._folder = folder
+        self._may_guess = may_guess
+        self._rows = Rows(log)
+        self._own_lists = {key for layout in finder.own for key in layout.lists}
+        self._lists = _TURN_LISTS | _WRAPPERS | self._own_lists
+        self._found: dict[str, None] = {}
+        self._number = 0
+        self._entries = log.entries
+
+    def read(self, values: Iterable[Any]) -> str:
+        """Gives a description."""
+        whole_file, first_keys = self._log.conversation(), None
+        for value in values:
+            if isinstance(value, dict):
+                first_keys = first_keys or some(value)
+            try:
+                self._number += not isinstance(value, ListPart | ObjectPart)
+                self._visit(value, _Holder(whole_file, is_file=True), is_top=True)
+            except ReatError as error:
+                raise self._placed(error) from None
+        if first_keys and not self._found and not self._may_guess:
+            raise Unrecognised("it holds no messages")
+        return " and ".join(list(self._found)[:3]) or "no records"
+
+    def read_people(self, values: Iterable[Any]) -> None:
+        for value in values:
+            lists = value.values() if isinstance(value, dict) and "id" not in value else [value]
+            for people in lists:
+                self._add_people(people if isinstance(people, list) else [people])
+
+    def _placed(self, error: ReatError) -> ReatError:
+        is_untouched = isinstance(error, Unrecognised) and self._log.entries == self._entries
+        kind = Unrecognised if is_untouched else ReatError
+        return kind(f"record {max(1, self._number)}: {error}")
+
+    def _add_people(self, people: list[Any]) -> None:
+        for person in people:
+            if isinstance(person, dict) and (key := key_of(identifier(person.get("id")))):
+                if name := plain(person.get("real_name") or person.get("name")):
+                    self._log.people.names[key] = name
+                if role := key_of(plain(person.get("role"))):
+                    self._log.people.roles[key] = role
+
+    def _holder(self, value: object, record: Mapping[str, Any] | None = None) -> "_Holder":
+        return _Holder(self._log.conversation(getattr(value, "whole", None)), record)
+
+    def _visit(self, value: Any, holder: "_Holder", is_top: bool = False) -> None:
+        if isinstance(value, list):
+            holder = self._holder(value)
+            holder.is_top = is_top
+            self._visit_list(value, holder)
+        elif isinstance(value, dict):
+            self._visit_record(value, holder)
+        elif value:
+            raise Unrecognised(_unknown("a lone value"))
+
+    def _visit_list(self, items: list[Any], holder: "_Holder") -> None:
+        if items and not any(isinstance(item, dict | list) for item in items):
+            if holder.is_top and not self._may_guess:
+                raise Unrecognised("it is a list of texts")
+            self._found["lists of turns"] = None
+            texts = [normalise(text_of(item)) for item in items]
+            if holder.left_out:
+                self._log.account.left_out[holder.left_out] += 1
+            elif ":" in texts[0][:40] and is_transcript(texts):
+                add_transcript("\n".join(texts), self._log)
+            else:
+                self._log.add_pairs(exchanges(texts))
+            return
+        is_first = holder.is_top and not isinstance(items, ListPart) and self._number == 1
+        if not holder.is_top:
+            for text in (item for item in items if item and isinstance(item, str)):
+                raise ReatError(f"a turn beside {text[:30]!r} is not text: quote it")
+        for place, item in enumerate(items):
+            if is_first or (holder.is_top and isinstance(items, ListPart)):
+                self._number = place + 1 if is_first else self._number + 1
+            self._visit(item, holder)
+
+    def _visit_record(self, record: dict[str, Any], holder: "_Holder") -> None:
+        nested = {key_of(str(k)): v for k, v in record.items() if isinstance(v, dict | list)}
+        if nested and self._add_preference(record, nested):
+            return
+        lists = {key: value for key, value in nested.items() if key in self._lists}
+        flat = flattened(record) if nested else record
+        has_turns = bool(lists) and any(map(self._is_turn_list, flat.items()))
+        if "replies" in lists and not are_texts(lists["replies"]):  # Messages, not responses.
+            flat = {name: value for name, value in flat.items() if value is not lists["replies"]}
+        values = list(flat.values())
         try:
-            if (turns := _turn_list(record)) is not None:
-                dialogues.append([_turn(turn, options.columns) for turn in turns])
-            elif isinstance(record, dict) and (layout := layout_of(tuple(record))):
-                values = list(record.values())
-                rows.append({role: _text(values[place]) for role, place in layout.items()})
-            elif record:
-                raise ReatError(_unknown(record))
-        except (ReatError, IndexError) as error:
-            raise ReatError(f"record {number}: {error}") from None
-    kinds = ["lists of turns"] * bool(dialogues) + [
-        f"records of {', '.join(row)}" for row in rows[:1]
-    ]
-    conversations = pair_up(dialogues, options.responders) + conversations_of(rows, options)
-    return " and ".join(kinds) or "no records", conversations
+            columns = self._finder.find(tuple(flat))
+        except ReatError:
+            if not has_turns:
+                raise
+            columns = None
+        if columns and not _is_plain(columns, values):
+            columns = None
+        if columns and not has_turns and columns.holds_turns:
+            self._add_turn(columns, values, holder)
+        elif columns and not has_turns:
+            self._found[str(columns)] = None
+            self._rows.add_pair(columns, values)
+        elif columns and "thread" in columns.layout.fields:
+            self._add_turn(columns, values, holder)  # Slack's `replies` only lists their ids.
+        elif lists or isinstance(record, ObjectPart) or nested.keys() & {"train", "mapping"}:
+            own = self._holder(record, record)
+            if columns and columns.holds_turns and value_of(columns, values, "text"):
+                # A ticket's or a post's own text. The replies to a note are private too.
+                own.left_out = PRIVATE * (self._add_turn(columns, values, own) == PRIVATE)
+                if holder.has_turns:
+                    self._add_turn(columns, values, holder)
+            self._visit_container(record, nested, own)
+        elif nested and len(nested) == len(record) and all(map(_is_an_id, record)):
+            for value in record.values():
+                self._visit(value, self._holder(value))
+        elif holder.record is not None and (text := _only_text(record)) is not None:
+            self._found["lists of turns"] = None
+            self._log.add(holder.number, Message(normalise(text), left_out=holder.left_out))
+        elif holder.has_turns:
+            self._log.account.left_out["record with no text"] += 1  # A photo, or a tool call.
+        elif record:
+            raise Unrecognised(_unknown(f"the keys {some(record)}"))
 
+    def _is_turn_list(self, member: tuple[str, Any]) -> bool:
+        name, value = member
+        if not (isinstance(value, list) and value):
+            return False
+        key = key_of(str(name).rpartition(".")[2])
+        return key in (_DIALOGUES if are_texts(value) else _TURN_LISTS) or key in self._own_lists
 
-def _unknown(record: object) -> str:
-    found = f"the keys {list(record)[:8]}" if isinstance(record, dict) else "a lone value"
-    return (
-        f"expected a pair or a list of turns, but found {found}; "
-        "keys can be named with --message-column and --response-column"
-    )
-
-
-def _turn_list(record: object) -> list[Any] | None:
-    if isinstance(record, dict):
-        lists = {folded(key): value for key, value in record.items() if isinstance(value, list)}
-        return next((lists[key] for key in _TURN_LISTS if key in lists), None)
-    return record if isinstance(record, list) else None
-
-
-def _turn(turn: object, named: Mapping[str, str]) -> Turn:
-    if not isinstance(turn, dict):
-        return Turn(None, _text(turn))
-    keys, values = list(turn), list(turn.values())
-    speaker, text = (find_column(keys, role, named) for role in ("speaker", "text"))
-    if not speaker and not text:
-        raise ReatError(f"a turn has the keys {keys[:8]}: give --speaker-column and --text-column")
-    return Turn(
-        folded(_text(values[speaker[0]])) if speaker else None,
-        _text(values[text[0]]) if text else "",  # A tool call has no text.
-    )
-
-
-def _text(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, str | int | Decimal):
-        return normalise(str(value))
-    if isinstance(value, list) and all(isinstance(part, dict) and "type" in part for part in value):
-        return normalise(" ".join(_text(part.get("text")) for part in value))  # OpenAI's parts.
-    if value is not None:
-        raise ReatError(f"expected text, but found a JSON {type(value).__name__}")
-    return ""
-
-
-class _Utf8:
-    """The parser's view of a text file. It counts lines, and the bytes of the present record."""
-
-    def __init__(self, file: IO[str]) -> None:
-        self._file = file
-        self.in_record = 0
-        self.line = 1
-        self._line_ended = False
-
-    def read(self, size: int) -> bytes:
-        block = self._file.readline(size).replace("\ufeff", " ").encode()
-        self.line += self._line_ended and bool(block)
-        self._line_ended = block.endswith(b"\n")
-        self.in_record += len(block)
-        if self.in_record > MOST_RECORD_BYTES:
-            raise ReatError(f"a record is over the limit of {MOST_RECORD_BYTES >> 20} MiB")
-        return block
-
-
-def _records(path: Path, encoding: str | None) -> Iterator[Any]:
-    """Streams the values of JSON Lines, or the items of the list that holds a file's records."""
-    with open_text(path, encoding) as file:
-        depth = _depth_of_records(_Utf8(file))
-    with open_text(path, encoding) as file:
-        source, builder, key = _Utf8(file), ijson.ObjectBuilder(), ""
-        for before, after, event, value in _events(source):
-            if before == 1 and event == "map_key":
-                key = folded(value)
-            if min(before, after) >= depth and (depth < 2 or key in _RECORD_LISTS):
-                builder.event(event, value)
-                if after == depth:
-                    yield builder.value
-                    source.in_record, builder = 0, ijson.ObjectBuilder()
-
-
-def _depth_of_records(source: _Utf8) -> int:
-    """0 for JSON Lines, 1 for `[record, ...]`, and 2 for `{"data": [record, ...]}`."""
-    events = _events(source)
-    _, _, opening, _ = next(events, (0, 0, "", None))
-    if opening == "start_array":
-        _, _, event, _ = next(events)
-        if event == "start_map":
-            # A list of turns is one record. Those of a chat log also name their conversation.
-            first = takewhile(lambda found: found[1] > 1, events)
-            keys = [value for depth, _, event, value in first if (depth, event) == (2, "map_key")]
-            is_turn = all(find_column(keys, role, {}) for role in ("speaker", "text"))
-            return int(not is_turn or find_layout(keys, {}) is not None)
-        return int(event == "start_array")
-    keys = []
-    in_first_value = takewhile(lambda found: found[1] > 0, events)
-    for (depth, _, event, key), (_, _, following, _) in pairwise(in_first_value):
-        if (depth, event) != (1, "map_key"):
-            continue
-        keys.append(key)
-        if folded(key) in _TURN_LISTS or has_usual_names(keys):
-            return 0
-        if following == "start_array" and folded(key) in _RECORD_LISTS:
-            return 2
-        if following == "start_array" and folded(key) == "train":
+    def _visit_container(
+        self, record: dict[str, Any], nested: Mapping[str, Any], holder: "_Holder"
+    ) -> None:
+        if "train" in nested:
             raise ReatError("it holds several splits: save each list in a file of its own")
-    return 0
+        verdicts = {key_of(str(key)): value for key, value in record.items()}
+        if "label" in verdicts and self._rows.is_negative(verdicts["label"]):
+            holder.left_out = NEGATIVE
+        if canonical(verdicts.get("ktotag")) == NO or canonical(verdicts.get("weight")) == NO:
+            holder.left_out = REJECTED
+        if isinstance(source := nested.get("source"), dict) and "body" in source:
+            self._visit_record({"delivered_as": "", **source}, holder)
+        for key, value in nested.items():
+            if key in _PEOPLE and isinstance(value, list):
+                self._add_people(value)
+            elif key in _NOTES:
+                self._log.account.left_out[PRIVATE] += len(value)
+            elif key == "mapping" and isinstance(value, dict):
+                self._visit_list(_shown_branch(value, record.get("current_node")), holder)
+            elif key in self._lists:
+                self._visit_member(key, value, holder)
+            elif isinstance(record, ObjectPart) and _is_an_id(key):
+                self._visit(value, self._holder(value))
+
+    def _visit_member(self, key: str, value: Any, holder: "_Holder") -> None:
+        if isinstance(value, list):
+            if key in _TURN_LISTS and _are_snapshots(value):
+                value = [*value[-1]["history"], *value[-1]["candidates"][-1:]]
+                value = [turn for turn in value if turn != "__ SILENCE __"]
+            if key in _DIALOGUES or key in self._own_lists or not are_texts(value):
+                self._visit_list(value, holder)
+            return
+        inner = {key_of(str(k)): v for k, v in value.items() if isinstance(v, dict | list)}
+        if inner.keys() & self._lists and not value.keys() & {"id", "requester_id"}:
+            for key in inner:  # Such as Help Scout's `_embedded`, which only wraps the list.
+                if key in self._lists:
+                    self._visit_member(key, inner[key], holder)
+        elif inner.keys() & self._lists or (inner and all(map(_is_an_id, value))):
+            self._visit_record(value, holder)
+
+    def _add_turn(self, columns: Columns, values: list[Any], holder: "_Holder") -> str:
+        if holder.is_file or holder.is_top:
+            check_grouped(columns, needs_time=holder.is_file and not self._finder.named)
+        if columns.places["text"]:
+            self._found[str(columns)] = None
+        holder.has_turns = True
+        name = columns.layout.name
+        if name and not holder.is_named:
+            # A product splits a conversation over files and pages, so its own id must be kept.
+            key = holder.key or (columns.kind == "channel" and self._folder)
+            holder.number = self._log.conversation((name, key)) if key else holder.number
+            holder.is_named = True
+        return self._rows.add_turn(columns, values, holder.number, holder.left_out)
+
+    def _add_preference(self, record: Mapping[str, Any], nested: Mapping[str, Any]) -> bool:
+        """DPO's and KTO's records, in which the prompt or the answer is a list of turns."""
+        if self._finder.named or nested.keys().isdisjoint((*_PROMPTS, *_ANSWERS)):
+            return False
+        given = {key_of(str(key)): value for key, value in record.items() if value}
+        prompt = next((given[key] for key in _PROMPTS if key in given), [])
+        answer = next((given[key] for key in _ANSWERS if key in given), None)
+        if isinstance(prompt, dict):
+            prompt = prompt.get("messages", [prompt])
+        answer = [answer] if isinstance(answer, dict) else answer
+        if answer is None or not (_are_turns(prompt) or _are_turns(answer)):
+            return False
+        if isinstance(answer, str):
+            answer = [{"role": TEAM, "content": answer}]
+        if not _are_turns(answer) or any(_role(turn) in ASKING for turn in answer[:-1]):
+            prompt = [] if _are_turns(answer) else None  # The answer repeats its prompt.
+        if isinstance(prompt, str):
+            prompt = [{"role": CUSTOMER, "content": prompt}]
+        if not isinstance(prompt, list):
+            return False
+        holder = self._holder(None, record)
+        verdicts = {key_of(str(key)): value for key, value in record.items()}
+        self._visit_list([*prompt, *answer[:-1]], holder)
+        if "label" in verdicts and self._rows.is_negative(verdicts["label"]):
+            holder.left_out = NEGATIVE
+        elif canonical(verdicts.get("ktotag", YES)) == NO:
+            holder.left_out = REJECTED
+        self._visit_list(answer[-1:], holder)
+        self._log.account.left_out[REJECTED] += bool(
+            given.keys() & {"rejected", "nonpreferredoutput"}
+        )
+        return True
 
 
-def _events(source: _Utf8) -> Iterator[tuple[int, int, str, Any]]:
-    """Each parser event, with the depth of nesting before and after it."""
-    depth = 0
-    try:
-        for event, value in ijson.basic_parse(source, multiple_values=True, buf_size=1 << 18):
-            before, depth = depth, depth + _STEP.get(event, 0)
-            if depth > MOST_NESTING:
-                raise ReatError(f"JSON is nested deeper than the limit of {MOST_NESTING}")
-            yield before, depth, event, value
-    except ijson.JSONError as error:
-        said = error.args[0]
-        said = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
-        raise ReatError(f"not valid JSON, line {source.line}: {said.splitlines()[0]}") from None
+class _Holder:
+    """The list or the record that holds a conversation's messages."""
+
+    def __init__(
+        self, number: int, record: Mapping[str, Any] | None = None, is_file: bool = False
+    ) -> None:
+        self.number = number
+        self.record = record
+        self.is_file = is_file
+        self.is_top = False
+        self.is_named = False
+        self.has_turns = False
+        self.left_out = ""
+
+    @property
+    def key(self) -> Hashable:
+        record = self.record or {}
+        channel = record.get("channel")
+        channel = channel.get("id") if isinstance(channel, dict) else channel
+        return identifier(record.get("id") or channel or record.get("thread_path"))
+
+
+def _unknown(found: str) -> str:
+    return f"expected a pair or messages, but found {found}: {HOW_TO_NAME}"
+
+
+def _is_plain(columns: Columns, values: list[Any]) -> bool:
+    """Whether the columns hold what their names suggest."""
+    if "transcript" in columns.places:
+        text = value_of(columns, values, "transcript")
+        return isinstance(text, str) and is_transcript(text)
+    return True
+
+
+def _is_an_id(key: object) -> bool:
+    return bool(regex.search(r"\d", str(key)))
+
+
+def _only_text(record: Mapping[str, Any]) -> str | None:
+    """Of a turn that names no speaker."""
+    texts = (record.get(key) for key in ("text", "utterance", "content", "message"))
+    is_anonymous = record.keys() <= {"text", "utterance", "content", "message", "id", "metadata"}
+    return next((text for text in texts if isinstance(text, str) and is_anonymous), None)
+
+
+def _role(turn: Mapping[str, Any]) -> str:
+    return key_of(plain(turn.get("role") or turn.get("from")))
+
+
+def _are_turns(value: object) -> bool:
+    return (
+        isinstance(value, list)
+        and bool(value)
+        and all(isinstance(turn, dict) and _role(turn) for turn in value)
+    )
+
+
+def _are_snapshots(items: list[Any]) -> bool:
+    """Persona-Chat as JSON: the history at each turn, with the true reply last among wrong ones."""
+    last = items[-1] if items and isinstance(items[-1], dict) else {}
+    return all(isinstance(last.get(key), list) for key in ("history", "candidates"))
+
+
+def _shown_branch(nodes: dict[str, Any], last: object) -> list[Any]:
+    """Of ChatGPT's tree of a conversation. The other branches were edited away or regenerated."""
+    nodes, turns = dict(nodes), []
+    while isinstance(node := nodes.pop(str(last), None), dict):
+        turns.append(node.get("message"))
+        last = node.get("parent")
+    shown = (turn for turn in reversed(turns) if isinstance(turn, dict))
+    return [
+        {"author": turn.get("author"), "content": turn.get("content"), "weight": turn.get("weight")}
+        for turn in shown
+        if turn.get("recipient", "all") == "all"
+    ]

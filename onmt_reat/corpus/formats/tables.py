@@ -1,26 +1,28 @@
-"""Conversations from rows, whether these came from text, a workbook or JSON records."""
+"""Finds the header of a table, whether its rows came from text or from a workbook."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import dateutil.parser
 import regex
 
-from onmt_reat.corpus.conversations import Conversation, Pair, Turn, is_a_role, pair_up
-from onmt_reat.corpus.formats.columns import find_column, find_layout, has_usual_names
-from onmt_reat.corpus.formats.options import ReadOptions
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.formats.columns import Columns, Finder
+from onmt_reat.corpus.formats.flags import is_privacy_flag
+from onmt_reat.corpus.formats.log import Log
+from onmt_reat.corpus.formats.options import Unrecognised
+from onmt_reat.corpus.formats.plain import IDENTIFIER
+from onmt_reat.corpus.formats.rows import Rows, check_grouped, value_of
+from onmt_reat.corpus.formats.sides import is_a_role
+from onmt_reat.corpus.formats.transcripts import is_transcript
+from onmt_reat.corpus.formats.values import some
 from onmt_reat.corpus.text import folded, normalise
 from onmt_reat.errors import ReatError
 
 MOST_TITLE_ROWS = 10
-IDENTIFIER = regex.compile(r"[A-Za-z][\w-]*[-_]\d+")
-_HOW_TO_NAME = (
-    "give --message-column and --response-column or, for a chat log, --conversation-column, "
-    "--speaker-column and --text-column, each as a name or a number"
+HOW_TO_NAME = (
+    "for pairs, give --message-column and --response-column; for a log of messages, declare "
+    "its fields, and any that marks private notes, with --layout"
 )
 
 
@@ -35,58 +37,124 @@ class Row(NamedTuple):
         return max((n for n, cell in enumerate(self.cells, 1) if cell.strip()), default=0)
 
 
-def read_table(rows: Iterable[Row], options: ReadOptions) -> tuple[str, list[Conversation]]:
-    """A description of the table, and its conversations."""
+def read_table(rows: Iterable[Row], finder: Finder, log: Log, may_guess: bool) -> str:
+    """Gives a description. Unless `may_guess`, the table must have a header."""
     filled = (row for row in rows if any(map(str.strip, row.cells)))
     head = list(islice(filled, 100))
     if not head:
-        return "no rows", []
-    start, layout, header = _find_header(head, options.columns)
-    width = header.width if header else max(row.width for row in head[start:])
-    width = max(width, max(layout.values()) + 1)
-    most = width if header or options.columns else 2
-    fewest = 1 + max(place for role, place in layout.items() if role != "order")
-    body = _checked(chain(head[start:], filled), header, fewest, most)
-    records = ({role: _cell(row, place) for role, place in layout.items()} for row in body)
-    columns = ", ".join(
-        f"{role} in column {repr(_cell(header, place)) if header else place + 1}"
-        for role, place in layout.items()
-    )
+        return "no rows"
+    header: Row | None = None
+    if found := _find_header(head, finder):
+        start, columns, header = found
+    elif not (may_guess or finder.named):
+        raise Unrecognised("it has no known header")
+    elif not finder.named and _is_labelled(head):
+        return _read_labelled(chain(head, filled), log)
+    else:
+        start, columns = _without_header(head, finder)
+    if columns.holds_turns:
+        check_grouped(columns, needs_time=not finder.named)
+        ids = [value_of(columns, row.cells, "id") for row in head[start:]]
+        if not columns.is_grouped and any(ids) and len(set(ids)) < len(ids):
+            raise ReatError("an id is on several rows: name it with --conversation-column")
+    needed = [places[0] for role, places in columns.places.items() if places and role != "time"]
+    needed += [place for _, place, _ in columns.exclusions if columns.layout.name]
+    width = max(header.width if header else max(row.width for row in head[start:]), max(needed) + 1)
+    most = width if header or finder.named else 2
+    body = _checked(chain(head[start:], filled), header, max(needed) + 1, most)
+    _add(body, columns, log)
     titles = start - bool(header)
-    description = columns + f"; {titles} title rows skipped" * bool(titles)
-    return description, conversations_of(records, options)
+    return f"{columns}" + f"; {titles} title rows skipped" * bool(titles)
 
 
-def _find_header(
-    head: list[Row], named: Mapping[str, str]
-) -> tuple[int, dict[str, int], Row | None]:
-    """Where the data starts, the place of each role, and the header if there is one."""
-    numbers_only = bool(named) and all(name.isdecimal() for name in named.values())
+def _add(body: Iterable[Row], columns: Columns, log: Log) -> None:
+    rows, group = Rows(log), log.conversation()
+    if columns.holds_turns:
+        body = body if columns.layout.name else _unmerged(body, columns)
+    for row in body:
+        try:
+            if columns.holds_turns:
+                rows.add_turn(columns, row.cells, group)
+            else:
+                rows.add_pair(columns, row.cells)
+        except ReatError as error:
+            raise ReatError(f"line {row.number}: {error}") from None
+
+
+def _unmerged(body: Iterable[Row], columns: Columns) -> Iterator[Row]:
+    """Merged cells leave an id or a speaker on the first of their rows only."""
+    groups = [
+        [columns.places[role][0] for role in roles if role in columns.places]
+        for roles in (["conversation"], ["speaker", "role"])
+    ]
+    above = [""] * (1 + max(chain([0], *groups)))
+    for row in body:
+        cells = [*row.cells, *[""] * (len(above) - len(row.cells))]
+        for places in groups:
+            if not any(cells[place].strip() for place in places):
+                for place in places:
+                    cells[place] = above[place]
+        above = cells[: len(above)]
+        yield Row(row.number, cells)
+
+
+def _find_header(head: list[Row], finder: Finder) -> tuple[int, Columns, Row] | None:
+    """Where the data starts, the columns, and the row that names them."""
+    numbers_only = bool(finder.named) and all(name.isdecimal() for name in finder.named.values())
     for place, row in enumerate(head[: MOST_TITLE_ROWS + 1]):
-        if numbers_only and not has_usual_names(row.cells):
+        flagged = not place and any(is_privacy_flag(folded(cell[:50])) for cell in row.cells)
+        if numbers_only and not (flagged or finder.is_header(row.cells)):
             continue
-        if layout := find_layout(row.cells, named):
-            return place + 1, layout, row
+        if not (columns := finder.find(tuple(row.cells))):
+            continue
+        if "transcript" in columns.places:
+            below = (value_of(columns, row.cells, "transcript") for row in head[place + 1 :][:1])
+            if not is_transcript(next(below, None) or ""):
+                continue
+        elif place and columns.holds_turns and row.width == 2 == head[0].width:
+            continue  # A pair that happens to be two such words.
+        return place + 1, columns, row
+    return None
+
+
+def _without_header(head: list[Row], finder: Finder) -> tuple[int, Columns]:
+    named = finder.named
     start = next((place for place, row in enumerate(head) if len(row.cells) > 1), len(head))
     if start > min(MOST_TITLE_ROWS, len(head) - 1):
-        raise ReatError("there is only one column: give line-aligned responses with --responses")
-    layout = find_layout([], named) if named else {"message": 0, "response": 1}
+        raise Unrecognised("there is only one column: give line-aligned responses with --responses")
+    columns = finder.find(()) if named else finder.by_position()
     widths = sorted(row.width for row in head[start:])
-    if layout is None or (not named and widths[len(widths) // 2] > 2):
-        first = [cell[:20] for cell in max(head[:MOST_TITLE_ROWS], key=lambda r: r.width).cells[:8]]
-        raise ReatError(f"cannot tell the columns from {first}: {_HOW_TO_NAME}")
+    if columns is None or finder.own or (not named and widths[len(widths) // 2] > 2):
+        first = some(max(head[:MOST_TITLE_ROWS], key=lambda row: row.width).cells)
+        raise Unrecognised(f"cannot tell the columns from {first}: {HOW_TO_NAME}")
     if not named and len(head) > 2 and all(IDENTIFIER.fullmatch(r.cells[0]) for r in head[start:]):
-        raise ReatError("column 1 holds ids: give the line-aligned responses with --responses")
+        raise Unrecognised("column 1 holds ids: give the line-aligned responses with --responses")
     speakers = sum(is_a_role(folded(row.cells[0][:30])) for row in head[start:])
-    if not named and (
-        2 * speakers > len(head) - start or find_column(head[start].cells[:1], "speaker", {})
-    ):
-        raise ReatError("column 1 holds speakers: a chat log also needs a conversation column")
-    return start, layout, None
+    if not named and 2 * speakers > len(head) - start:
+        raise Unrecognised("column 1 holds speakers: a chat log also needs a conversation column")
+    return start, columns
+
+
+def _is_labelled(head: list[Row]) -> bool:
+    """The Ubuntu and Douban corpora: 1 or 0, the turns, and a true or a random response."""
+    return (
+        {row.cells[0] for row in head} == {"0", "1"}
+        and all(row.width > 2 for row in head)
+        and 2 * sum(bool(regex.search(r"\S \S+ \S", row.cells[1])) for row in head) > len(head)
+    )
+
+
+def _read_labelled(rows: Iterable[Row], log: Log) -> str:
+    for row in rows:
+        if row.cells[0] not in ("0", "1") or row.width < 3:
+            raise ReatError(f"line {row.number}: expected 0 or 1, the turns, and a response")
+        *earlier, message, response = map(normalise, row.cells[1 : row.width])
+        log.add_pair(log.conversation(), Pair(message, response), earlier, row.cells[0] == "0")
+    return "a label, turns and a response"
 
 
 def _checked(rows: Iterable[Row], header: Row | None, fewest: int, width: int) -> Iterator[Row]:
-    names = [folded(cell) for cell in header.cells[:width]] if header else None
+    names = [folded(cell) for cell in header.cells[:width]] if header else []
     for row in rows:
         if len(row.cells) < fewest and not row.omits_empty_cells:
             raise ReatError(
@@ -98,63 +166,6 @@ def _checked(rows: Iterable[Row], header: Row | None, fewest: int, width: int) -
                 "is a separator in a text unquoted?"
             )
         # Files that were joined end to end repeat their header.
-        if not (names and len(row.cells[0]) < 50 and list(map(folded, row.cells[:width])) == names):
+        starts_alike = names and len(row.cells[0]) < 50 and folded(row.cells[0]) == names[0]
+        if not (starts_alike and list(map(folded, row.cells[:width])) == names):
             yield row
-
-
-# A message often has many responses. Then it is normalised once, and stored once.
-_normalised = lru_cache(maxsize=4096)(normalise)
-
-
-def _cell(row: Row, place: int) -> str:
-    return _normalised(row.cells[place]) if place < len(row.cells) else ""
-
-
-def conversations_of(
-    records: Iterable[Mapping[str, str]], options: ReadOptions
-) -> list[Conversation]:
-    """From records that each hold a pair or a turn, keyed by role."""
-    alone: list[Conversation] = []
-    pairs: dict[str, Conversation] = {}
-    turns: dict[str, list[Mapping[str, str]]] = {}
-    conversation = speaker = ""
-    for record in records:
-        if "response" not in record:
-            # Merged cells leave an id or a speaker on the first of their rows only.
-            conversation = record["conversation"] or conversation
-            speaker = record["speaker"] or speaker
-            turns.setdefault(conversation, []).append({**record, "speaker": speaker})
-        elif record.get("conversation"):
-            pairs.setdefault(record["conversation"], []).append(_pair(record))
-        else:
-            alone.append([_pair(record)])
-    dialogues = [
-        [Turn(folded(record["speaker"]), record["text"]) for record in _in_order(group)]
-        for group in turns.values()
-    ]
-    return [*alone, *pairs.values(), *pair_up(dialogues, options.responders)]
-
-
-def _pair(record: Mapping[str, str]) -> Pair:
-    return Pair(record["message"], record["response"])
-
-
-def _in_order(turns: list[Mapping[str, str]]) -> list[Mapping[str, str]]:
-    """By turn number or by date and time, if every turn has one. Else as in the file."""
-    parsers: tuple[Any, ...] = (float, datetime.fromisoformat, _dated)
-    for parse in parsers:
-        try:
-            keyed = [(parse(turn["order"]), turn) for turn in turns]
-            if keyed[0][0] > keyed[-1][0]:  # Newest first: turns within one minute are too.
-                keyed.reverse()
-            return [turn for _, turn in sorted(keyed, key=itemgetter(0))]
-        except (KeyError, ValueError, TypeError, OverflowError):
-            continue
-    return turns
-
-
-def _dated(text: str) -> datetime:
-    """1/2/2024 is taken as January. A conversation within one month sorts alike either way."""
-    if len(regex.findall(r"\d+", text)) < 4:
-        raise ValueError("a time without a date would put 00:05 before 23:55")
-    return dateutil.parser.parse(text, ignoretz=True)

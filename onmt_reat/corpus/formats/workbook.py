@@ -7,14 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime, time
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
-from onmt_reat.corpus.files import check_expansion
-from onmt_reat.corpus.formats.columns import has_usual_names
+from onmt_reat.corpus.files import File, check_expansion, size_of
 from onmt_reat.corpus.formats.tables import MOST_TITLE_ROWS, Row
 from onmt_reat.errors import ReatError
 
@@ -32,14 +30,14 @@ _DAMAGE = (
 
 
 def workbook_rows(
-    path: Path, sheet_name: str | None, is_header: Callable[[list[str]], bool] = has_usual_names
+    path: File, sheet_name: str | None, is_header: Callable[[list[str]], bool]
 ) -> Iterator[Row]:
     """Of the named sheet, or else of the only one that has a header, or that has anything."""
     warnings.filterwarnings("ignore", module="openpyxl")  # About styles, which are not read.
     try:
-        with zipfile.ZipFile(path) as archive:
+        with path.open("rb") as packed, zipfile.ZipFile(packed) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-        check_expansion(path, path.stat().st_size, unpacked)
+        check_expansion(path, size_of(path), unpacked)
         with (
             path.open("rb") as file,
             closing(load_workbook(file, read_only=True, data_only=True)) as book,
