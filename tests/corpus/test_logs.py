@@ -238,6 +238,18 @@ def test_customers_with_only_names_are_not_taken_for_peers(tmp_path, column):
     assert [said for _, said in found] == ["Kim 1", "Kim 3"] * 3
 
 
+def test_a_bot_beside_people_and_a_row_with_no_speaker_are_left_out(tmp_path):
+    rows = [("customer", "Bo", "a"), ("bot", "Z", "x"), ("agent", "Kim", "b"), ("", "", "y")]
+    content = as_csv([("chat", "speaker", "name", "text"), *((1, *row) for row in rows)])
+    assert pairs(tmp_path, "a.csv", content) == [("a", "b")]
+    assert pairs(tmp_path, "a.csv", content, responders=["agent", "bot"]) == [("a", "x b")]
+
+
+def test_events_among_turns_are_passed_over(tmp_path):
+    events = [{"event": "start"}, {"event": "user", "text": "a"}, {"event": "bot", "text": "b"}]
+    assert pairs(tmp_path, "a.json", {"events": events}) == [("a", "b")]
+
+
 def test_a_log_whose_conversations_are_unclear_is_refused(tmp_path):
     content = as_csv(
         [("order_ref", "time", "role", "text"), (1, 1, "user", "a"), (2, 2, "bot", "b")]

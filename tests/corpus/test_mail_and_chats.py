@@ -52,7 +52,7 @@ def test_mail_gives_the_teams_own_words_to_customers(tmp_path, form, step):
     path = tmp_path / "mail"
     box = mailbox.Maildir(path) if form == "maildir" else mailbox.mbox(path)
     for message in MAILS[::step]:
-        box.add(message)
+        box.add(bytes(message))
     box.close()
     if form == "gzip":
         path = write(
@@ -85,7 +85,8 @@ def test_mail_gives_the_teams_own_words_to_customers(tmp_path, form, step):
     ],
 )
 def test_quotes_and_signatures_go_and_the_rest_stays(tail):
-    own = "Hello,\nThank you,\nthat helps.\nThank you, Bo is right.\nOn Monday we need:\n- a box\nWarning: the mail is slow."
+    own = "Hello,\nThank you,\nthat helps.\nThank you, Bo is right.\n"
+    own += "On Monday we need:\n- a box\nWarning: the mail is slow."
     assert split_reply(own + tail, "Kim Lo")[0] == own
 
 

@@ -69,6 +69,7 @@ RECORDS = {
         {"personality": ["BAD"], "utterances": [{"history": [m], "candidates": ["BAD", r]}]}
         for m, r in GOOD
     ],
+    "by-column": [{"dialog": {"from": ["human", "gpt"], "value": [m, r]}} for m, r in GOOD],
     "replies": [{"post": m, "replies": [r]} for m, r in GOOD],
 }
 
@@ -82,7 +83,7 @@ def test_records(tmp_path, name, suffix, save):
 
 
 TEXTS = {
-    "parlai.txt": "text:your persona: BAD\\nIs it\\nfar?\tlabels:No, near.\tlabel_candidates:BAD|x\n"
+    "parlai.txt": "text:your persona: BAD\\nIs it\\nfar?\tlabels:No, near.\tlabel_candidates:BAD\n"
     "id:x\ttext:Is it open?\tlabels:No\tepisode_done:True\n",
     "persona.txt": "".join(f"1 partner's persona: BAD\n2 {m}\t{r}\t\tBAD|{r}\n" for m, r in GOOD),
     "bot.yml": "categories: [BAD]\nconversations:\n"
@@ -99,6 +100,10 @@ TEXTS = {
             *((f"{m} __eou__ __eot__", f"{r} __eou__", "BAD") for m, r in GOOD),
         ]
     ),
+    "dirty.csv": "prompt,answer,label\n"
+    + "x,BAD,0.0E+00\n" * 9
+    + "x,BAD,#REF!\n"
+    + as_csv((*pair, 1) for pair in GOOD),
     "douban.txt": "".join(judged(lambda m, r, good: f"{good:d}\tat the start\t{m}\t{r}\n")),
     "empathetic.csv": "conv_id,utterance_idx,context,prompt,speaker_idx,utterance\n"
     + "".join(

@@ -28,22 +28,24 @@ _NAMES = {
     "message": (
         "message messages msg question questions query prompt post input instruction request "
         "usermessage customermessage userinput 问题 消息",
+        _each("user customer client", "query", "question", "text", "request", "inquiry"),
         "user customer human src source context text utterance",
     ),
     "response": (
         "chosen chosenresponse responsechosen groundtruthutterance",
         "response responses reply replies answer answers agentreply agentresponse botresponse "
         "回答 回复 答案",
+        _each("agent support assistant", "answer", "response", "reply", "message", "text"),
         "comment comments output completion",
         "assistant agent bot tgt target",
     ),
     "conversation": (
         f"{_each(_TALKS, 'id')} 会话 会话id",
         f"{_TALKS} {_each(_TALKS, 'number', 'no', 'key', 'ref', 'uuid', 'sid')}",
-        "messagetreeid issuekey issueid interactionid topicid channelid roomid",
+        "messagetreeid issuekey issueid interactionid channelid roomid",
     ),
     "speaker": (
-        _each(_WHO.removesuffix(" user"), "id", "idx"),
+        _each(_WHO.removesuffix(" user"), "id", "idx", "accountid"),
         "speaker sender author from creator createdby postedby sentby who 说话人 发送者",
         _each(_WHO, "name", "displayname", "username", "email", "address"),
         "userid",
@@ -53,8 +55,10 @@ _NAMES = {
     "role": ("role 角色", _each(_WHO, "role", "type"), "side party direction"),
     "text": (
         "text utterance content message body value msg 内容 消息",
-        "bodytext plainbody textbody messagetext messagebody messagecontent commentbody commenttext",
-        "htmlbody bodyhtml bodycontent contenttext contentbody textcontent contentparts datacontent",
+        "bodytext plainbody textbody messagetext messagebody messagecontent",
+        "commentbody commenttext",
+        "htmlbody bodyhtml bodycontent contenttext contentbody",
+        "textcontent contentparts parts datacontent",
     ),
     "time": (
         "turn turnid turnindex turnidx turnnumber utteranceidx sequence seq position",
@@ -160,8 +164,16 @@ class Finder:
         is_instruction = "instruction" in keys and "message" not in named
         if is_instruction:
             found["message"] = [keys.index("instruction")]
-        if not (found["speaker"] or found["role"]) and "type" in keys:
-            found["role"] = [keys.index("type")]
+        if not (found["speaker"] or found["role"]):
+            found["role"] = [place for place, key in enumerate(keys) if key in ("type", "event")][
+                :1
+            ]
+        texts = {keys[place]: place for place in found["text"] if place < len(keys)}
+        if "text" not in named and "text" not in layout.fields:
+            if set(texts) == {"text", "body"}:  # Mail, with and without its HTML.
+                found["text"] = [texts["text"]]
+            elif "content" in texts and "role" in keys:
+                found["text"] = [texts["content"]]
         if "speaker" in named and found["role"] == found["speaker"]:
             found["role"] = []
         if found["speaker_name"][:1] == found["speaker"][:1]:

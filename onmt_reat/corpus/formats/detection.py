@@ -70,7 +70,8 @@ def _by_content(path: File, options: ReadOptions, finder: Finder) -> str:
         return "transcript"
     if plain.is_prose(lines):
         raise Unrecognised(
-            "it looks like prose, not a conversation: if each line is a turn, give --format dialogues"
+            "it looks like prose, not a conversation: "
+            "if each line is a turn, give --format dialogues"
         )
     if "\n\n" in "\n".join(map(str.strip, lines)).strip():
         return "dialogues"

@@ -54,7 +54,7 @@ _FOR_ALL: list[tuple[str, str, Test]] = [
     (REJECTED, r"ktotag|(?:is)?(?:desirable|chosen|correct|helpful)|thumbsup", _no),
     (REJECTED, r"feedback|rating|thumbs?|vote|verdict", _one_of(f"{_BAD} -1 👎")),
     (REJECTED, r"label|status", _one_of("bad rejected thumbsdown undesirable incorrect")),
-    (DELETED, r"(?:is|fivetran)?(?:deleted|draft|redacted|spam)", _yes),
+    (DELETED, r"(?:is|fivetran)?(?:deleted|unsent|draft|redacted|spam)", _yes),
 ]
 _FOR_TURNS: list[tuple[str, str, Test]] = [
     (PRIVATE, _TYPE, lambda value: value in NOTES or value.startswith(("internal", "worknote"))),

@@ -75,7 +75,7 @@ class Log:
     def __init__(self, account: Account, responders: Sequence[str]) -> None:
         self.account = account
         self.people = People()
-        self.labels: set[str] = set()  # Only where these are yes and no does 0 mean no.
+        self.labels: Counter[bool] = Counter()  # By whether they spell yes or no.
         self.entries = 0
         self._responders = responders
         self._silent = NOT_SPEAKING - set(map(folded, responders))
@@ -160,7 +160,8 @@ class Log:
 
     @property
     def _labels_are_verdicts(self) -> bool:
-        return self.labels <= {"", "0", "1", "-1"}
+        """Else they are classes, such as intents, and 0 is only the first of them."""
+        return self.labels[True] >= 4 * self.labels[False]
 
     def _groups(self, table: str) -> Iterator[Iterator[tuple[Any, ...]]]:
         rows = self._database.execute(f"SELECT * FROM {table} ORDER BY conversation, rowid")

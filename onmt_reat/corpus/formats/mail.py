@@ -61,7 +61,6 @@ class Mailbox:
         recipients = [address for _, address in _addresses(mail, "To", "Cc")]
         subject = _header(mail, "Subject")
         labels = set(map(folded, _header(mail, "X-Gmail-Labels").split(",")))
-        text, quoted = split_reply(self._body(mail), name)
         own_id, parent = self._links(mail, subject, sender, recipients[0] if recipients else "")
         if not sender or in_drafts or labels & _UNWANTED:
             reason = DELETED
@@ -69,6 +68,7 @@ class Mailbox:
             reason = AUTOMATIC
         else:
             reason = FORWARDED if parent and _FORWARD.match(subject) else ""
+        text, quoted = ("", "") if reason else split_reply(self._body(mail), name)
         if not reason:
             for recipient in recipients:
                 self._correspondents[sender].add(recipient)

@@ -6,6 +6,8 @@ from contextlib import suppress
 
 import regex
 
+from onmt_reat.errors import ReatError
+
 _BLOCKS = "p div br li ul ol tr td th table h1 h2 h3 h4 h5 h6 pre hr blockquote section dt dd"
 _TAGS = "|".join(
     [
@@ -15,19 +17,23 @@ _TAGS = "|".join(
 )
 _HAS_TAGS = regex.compile(rf"</(?:{_TAGS})>|<(?:br|hr|p) ?/?>|<img\s", regex.IGNORECASE)
 _IS_DOCUMENT = regex.compile(r"\s*<(?:p|div|html|body|ul|ol|h\d|!doctype)[\s>]", regex.IGNORECASE)
+_ONE_PARAGRAPH = regex.compile(r"<p>([^<]*)</p>")
 _ENTITY = regex.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#[xX][\da-fA-F]{1,6});")
 _UNSEEN = "script, style, head, .gmail_signature, .moz-signature, .signature, #Signature"
 _QUOTES = "blockquote, .yahoo_quoted, .freshdesk_quote"
-_MOST_TAGS = 20_000  # Parsing takes the square of the depth of nesting.
+MOST_TAGS = 20_000  # Parsing takes the square of the depth of nesting.
 _SLACK_LINK = regex.compile(r"<([^<>|]*+)(?:\|([^<>]*+))?>")
 _HANDLES = regex.compile(r"^\s*(?:@\w+\s+)+")
 
 
 def html_to_text(markup: str) -> str:
     """A block is a line, and a quotation's lines start with `>`."""
+    if paragraph := _ONE_PARAGRAPH.fullmatch(markup):  # Most chat messages need no parser.
+        return " ".join(html.unescape(paragraph[1]).split())
     from selectolax.lexbor import LexborHTMLParser
 
-    markup = "<".join(markup.split("<", _MOST_TAGS)[:_MOST_TAGS])
+    if markup.count("<") > MOST_TAGS:
+        raise ReatError(f"a message is over the limit of {MOST_TAGS:,} HTML tags")
     tree = LexborHTMLParser(" ".join(markup.split()).encode(errors="ignore").decode())
     for node in reversed(tree.css(_UNSEEN)):
         node.decompose()

@@ -18,7 +18,7 @@ _ID = regex.compile(r" *[\w-]*\d *", regex.ASCII)
 _STARTS_WITH_ID = regex.compile(
     rf'\s*(?:[A-Za-z]*\d+\t|"?{IDENTIFIER.pattern}"?[ ]*\t|repos-\w+-\d+\W)'
 )
-_NUMBERED = regex.compile(r"(\d+) (.*)")
+_NUMBERED = regex.compile(r"(\d+)[ \xa0](.*)")
 _PERSONA = regex.compile(r"(?:your|partner's) persona:")
 _SILENCE = "__SILENCE__"
 _SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}…:][\p{Pe}\p{Pf}\"']*$")

@@ -33,16 +33,21 @@ _DIALOGUES = names(
     "messages conversations conversation turns dialog dialogue utterances chat transcript"
 )
 _TURN_LISTS = _DIALOGUES | names(
-    "comments threads conversationparts replies chatmessages events posts"
+    "comments threads conversationparts replies chatmessages events posts contents"
 )
 _WRAPPERS = names(
     "data rows records items pairs examples dialogues dialogs tickets ticket payload embedded "
-    "results chats list value sessions childevents"
+    "results chats list value values thread sessions childevents"
 )
 _PEOPLE = names("users members agents orgusers")
 _NOTES = names("notes internalnotes privatenotes")
 _PROMPTS = ("prompt", "messages", "conversations", "context", "input", "question", "instruction")
 _ANSWERS = ("chosen", "preferredoutput", "completion", "response", "answer", "output")
+_TEXTLESS = "record with no message"
+
+
+class _NoMessage(Unrecognised):
+    pass
 
 
 class Records:
@@ -91,7 +96,7 @@ class Records:
             if isinstance(person, dict) and (key := key_of(identifier(person.get("id")))):
                 if name := plain(person.get("real_name") or person.get("name")):
                     self._log.people.names[key] = name
-                if role := key_of(plain(person.get("role"))):
+                if role := key_of(plain(person.get("role") or person.get("type"))):
                     self._log.people.roles[key] = role
 
     def _holder(self, value: object, record: Mapping[str, Any] | None = None) -> "_Holder":
@@ -124,10 +129,18 @@ class Records:
         if not holder.is_top:
             for text in (item for item in items if item and isinstance(item, str)):
                 raise ReatError(f"a turn beside {text[:30]!r} is not text: quote it")
+        unknown = []  # Among turns, these are photos, tool calls and events.
         for place, item in enumerate(items):
             if is_first or (holder.is_top and isinstance(items, ListPart)):
                 self._number = place + 1 if is_first else self._number + 1
-            self._visit(item, holder)
+            try:
+                self._visit(item, holder)
+            except _NoMessage as error:
+                unknown.append((self._number, error))
+        if unknown and not holder.has_turns:
+            self._number, first = unknown[0]
+            raise Unrecognised(str(first))
+        self._log.account.left_out[_TEXTLESS] += len(unknown)
 
     def _visit_record(self, record: dict[str, Any], holder: "_Holder") -> None:
         nested = {key_of(str(k)): v for k, v in record.items() if isinstance(v, dict | list)}
@@ -169,9 +182,9 @@ class Records:
             self._found["lists of turns"] = None
             self._log.add(holder.number, Message(normalise(text), left_out=holder.left_out))
         elif holder.has_turns:
-            self._log.account.left_out["record with no text"] += 1  # A photo, or a tool call.
+            self._log.account.left_out[_TEXTLESS] += 1
         elif record:
-            raise Unrecognised(_unknown(f"the keys {some(record)}"))
+            raise _NoMessage(_unknown(f"the keys {some(record)}"))
 
     def _is_turn_list(self, member: tuple[str, Any]) -> bool:
         name, value = member
@@ -213,7 +226,14 @@ class Records:
                 self._visit_list(value, holder)
             return
         inner = {key_of(str(k)): v for k, v in value.items() if isinstance(v, dict | list)}
-        if inner.keys() & self._lists and not value.keys() & {"id", "requester_id"}:
+        if (
+            key in _DIALOGUES
+            and len(inner) == len(value) > 1
+            and all(map(are_texts, inner.values()))
+        ):
+            turns = zip(*inner.values(), strict=False)  # A hub stores a list of turns by column.
+            self._visit_list([dict(zip(inner, turn, strict=True)) for turn in turns], holder)
+        elif inner.keys() & self._lists and not value.keys() & {"id", "requester_id"}:
             for key in inner:  # Such as Help Scout's `_embedded`, which only wraps the list.
                 if key in self._lists:
                     self._visit_member(key, inner[key], holder)

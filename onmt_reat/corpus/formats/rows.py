@@ -14,11 +14,14 @@ from onmt_reat.corpus.formats.options import Unrecognised
 from onmt_reat.corpus.formats.plain import END_OF_TURN, END_OF_UTTERANCE
 from onmt_reat.corpus.formats.sides import NOT_SPEAKING
 from onmt_reat.corpus.formats.transcripts import add_transcript
-from onmt_reat.corpus.formats.values import NO, canonical, identifier, key_of, plain, text_of
+from onmt_reat.corpus.formats.values import NO, YES, canonical, identifier, key_of, plain, text_of
 from onmt_reat.corpus.text import normalise
 from onmt_reat.errors import ReatError
 
-_VERDICTS = {"negative": NO, "positive": "1", "neg": NO, "pos": "1"}
+_VERDICTS = {
+    **dict.fromkeys(["negative", "neg", "bad", "rejected", "undesirable", "incorrect"], NO),
+    **dict.fromkeys(["positive", "pos", "good", "chosen", "desirable", "correct"], YES),
+}
 _REDDIT_PREFIX = regex.compile(r"^t[13]_")
 
 
@@ -62,11 +65,12 @@ class Rows:
         self._last: tuple[list[str], list[str]] = ([], [])
 
     def is_negative(self, label: object) -> bool:
+        """Also if it cannot be read. The log decides whether its column holds verdicts at all."""
         label = canonical(label)
         label = _VERDICTS.get(label, label)
-        if len(self._log.labels) < 10:
-            self._log.labels.add(label)
-        return label in (NO, "-1")
+        if label:
+            self._log.labels[label in (YES, NO, "-1")] += 1
+        return label not in (YES, "")
 
     def add_pair(self, columns: Columns, values: Sequence[Any]) -> None:
         log = self._log
@@ -111,7 +115,7 @@ class Rows:
         found = {role: value_of(columns, values, role) for role in columns.places}
         get = found.get
         text = normalise(clean(text_of(get("text"))))
-        name = identifier(get("speaker"))
+        name = identifier(get("speaker")) or plain(get("speaker_name"))
         shown = plain(get("speaker_name")) or name
         if columns.markup == "meta":
             name = shown = normalise(clean(str(get("speaker") or "")))

@@ -24,6 +24,8 @@ ASKING = names(
     "user human customer client visitor guest prompter enduser contact lead requester caller "
     "question inbound incoming in received cliente kunde 用户 客户 顾客 访客 问 клиент お客様 고객"
 )
+_BOTS = names("bot chatbot")
+_STAFF = names("agent admin operator staff advisor teammate representative")
 NOTES = names("note notes internal internalnote private privatenote agentnote whisper 备注")
 NOT_SPEAKING = NOTES | names(
     "system developer tool function functioncall observation ipython automation trigger 系统"
@@ -71,6 +73,7 @@ class Sides:
     team: set[Voice]  # Empty among peers, who all respond.
     reason: str
     unknown: set[Voice] = field(default_factory=set)
+    bots: set[Voice] = field(default_factory=set)  # That work beside a team of people.
 
 
 def find_sides(
@@ -100,6 +103,9 @@ def find_sides(
         return _by_conduct(people, team, customers, log, Kind.MAIL in kinds)
     if (answering and asking and others) or (asking and not answering and not others):
         raise _cannot_tell(people, voices)
+    bots = {voice for voice in team if labels[voice] in _BOTS}
+    if bots and answering & _STAFF:
+        return Sides(team - bots, "by their role", bots=bots)
     if answering or asking:
         return Sides(team or {v for v in voices if labels[v] in others}, "by their role")
     if voices and not {Kind.FORUM, Kind.PEERS} & set(kinds) and _serves_visitors(log):
@@ -114,7 +120,8 @@ def _labels(people: People, voices: set[Voice], kinds: Collection[str]) -> dict[
     labels = dict(roles)
     named = [voice for voice, role in roles.items() if voice[0] and (alike or not role)]
     for voice in named:
-        labels[voice] = folded(people.names.get(voice[0], "")) or voice[0]
+        is_id = Kind.CHANNEL in kinds or not is_a_role(voice[0])  # Telegram's are `user123`.
+        labels[voice] = (is_id and folded(people.names.get(voice[0], ""))) or voice[0]
     if {Kind.CHANNEL, Kind.FORUM, Kind.PEERS} & set(kinds):
         # In a crowd, someone is bound to be called `bot` or `user7`.
         like_roles = [voice for voice in named if is_a_role(labels[voice])]

@@ -83,14 +83,16 @@ def _add(body: Iterable[Row], columns: Columns, log: Log) -> None:
 
 def _unmerged(body: Iterable[Row], columns: Columns) -> Iterator[Row]:
     """Merged cells leave an id or a speaker on the first of their rows only."""
-    groups = [
+    grouping, naming = (
         [columns.places[role][0] for role in roles if role in columns.places]
-        for roles in (["conversation"], ["speaker", "role"])
-    ]
-    above = [""] * (1 + max(chain([0], *groups)))
+        for roles in (["conversation"], ["speaker", "speaker_name", "role"])
+    )
+    above = [""] * (1 + max([0, *grouping, *naming]))
     for row in body:
         cells = [*row.cells, *[""] * (len(above) - len(row.cells))]
-        for places in groups:
+        # In a text file with no merged ids, a row with no speaker is a notice.
+        merged = row.omits_empty_cells or not any(cells[place].strip() for place in grouping)
+        for places in (grouping, naming) if merged else ():
             if not any(cells[place].strip() for place in places):
                 for place in places:
                     cells[place] = above[place]
@@ -124,7 +126,8 @@ def _without_header(head: list[Row], finder: Finder) -> tuple[int, Columns]:
         raise Unrecognised("there is only one column: give line-aligned responses with --responses")
     columns = finder.find(()) if named else finder.by_position()
     widths = sorted(row.width for row in head[start:])
-    if columns is None or finder.own or (not named and widths[len(widths) // 2] > 2):
+    has_other_header = folded(head[start].cells[0][:30]) == "id" or finder.own
+    if columns is None or (not named and (has_other_header or widths[len(widths) // 2] > 2)):
         first = some(max(head[:MOST_TITLE_ROWS], key=lambda row: row.width).cells)
         raise Unrecognised(f"cannot tell the columns from {first}: {HOW_TO_NAME}")
     if not named and len(head) > 2 and all(IDENTIFIER.fullmatch(r.cells[0]) for r in head[start:]):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from onmt_reat.corpus.conversations import Branched, Conversation, Pair, Sided
-from onmt_reat.corpus.formats.messages import NEGATIVE, OPENING, REJECTED, Kind, Message
+from onmt_reat.corpus.formats.messages import AUTOMATIC, NEGATIVE, OPENING, REJECTED, Kind, Message
 from onmt_reat.corpus.formats.sides import Sides
 
 ORPHAN = "reply to a message that is missing or left out"
@@ -82,10 +82,12 @@ def _parents_first(messages: list[Message]) -> Iterator[Message]:
         yield from reversed(line)
 
 
-def _reason(message: Message, responds: bool, staff: set[str]) -> str:
+def _reason(message: Message, responds: bool, sides: Sides, staff: set[str]) -> str:
     if message.left_out:
         # Some training sets give every customer's turn the weight 0.
         return "" if message.left_out in (REJECTED, NEGATIVE) and not responds else message.left_out
+    if (message.speaker, message.role) in sides.bots:
+        return AUTOMATIC
     if responds and message.recipients and staff.issuperset(message.recipients.split()):
         return INTERNAL
     return ""
@@ -108,7 +110,7 @@ def _turns(
         responds = not sides.team or (message.speaker, message.role) in sides.team
         if message.id and message.id == message.thread:
             latest.pop("", None)  # Its answers are in its thread, not after it.
-        if reason := _reason(message, responds, staff):
+        if reason := _reason(message, responds, sides, staff):
             left_out[reason] += 1
             if reason not in (REJECTED, NEGATIVE):
                 continue

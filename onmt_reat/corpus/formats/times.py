@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 import dateutil.parser
 import regex
@@ -14,6 +15,10 @@ _HAS_DATE = regex.compile(
     r"\d([./-]) ?\w+\1 ?\d|\d{4}|\d \p{L}{3,}\.? \d|\p{L}{3,}\.? \d\d?\b(?!:)"
 )
 _NUMBER = regex.compile(r"'?-?\d+([.,]\d+)?([eE]\+?\d+)?")
+_INTERNET_TIME = regex.compile(
+    r"\w{3}, \d\d? \w{3} \d{4} [\d:]{8} [+-]\d{4}|\w{3} \w{3} \d\d [\d:]{8} [+-]\d{4} \d{4}"
+)
+_NUMERIC_TIME = regex.compile(r"(\d\d?)[./-](\d\d?)[./-](\d{4}),? (\d\d?):(\d\d)(?::(\d\d))?")
 _SPELLINGS = [
     # dateutil reads GMT+2 as POSIX does, two hours behind.
     (regex.compile(r"\(?(?:UTC|GMT) ?([+-][\d:]+)\)?( \(.*)?"), r" \1"),
@@ -75,13 +80,26 @@ def _moment(time: str, day_first: bool) -> float:
     try:
         moment = datetime.fromisoformat(time)
     except ValueError:
-        for spelling, plain in _SPELLINGS:
-            time = spelling.sub(plain, time)
-        if not _HAS_DATE.search(time):
-            raise ValueError("a time without a date would put 00:05 before 23:55") from None
-        moment = dateutil.parser.parse(
-            time,
-            dayfirst=day_first and bool(_DAY_AND_MONTH.search(time)),
-            tzinfos=lambda name, offset: _ZONES.get(name, 0) if offset is None else offset,
-        )
+        moment = _spelt_moment(time, day_first)
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _spelt_moment(time: str, day_first: bool) -> datetime:
+    """The commonest spellings come first, as dateutil takes longer than all the rest of reading."""
+    if _INTERNET_TIME.fullmatch(time):
+        weekday, first, second, *rest = time.split()
+        if first.isalpha():  # Twitter's.
+            time = " ".join([weekday, second, first, rest[2], *rest[:2]])
+        return parsedate_to_datetime(time)
+    if match := _NUMERIC_TIME.fullmatch(time):
+        one, other, year, hour, minute, seconds = (int(part or 0) for part in match.groups())
+        return datetime(year, *((other, one) if day_first else (one, other)), hour, minute, seconds)
+    for spelling, plain in _SPELLINGS:
+        time = spelling.sub(plain, time)
+    if not _HAS_DATE.search(time):
+        raise ValueError("a time without a date would put 00:05 before 23:55")
+    return dateutil.parser.parse(
+        time,
+        dayfirst=day_first and bool(_DAY_AND_MONTH.search(time)),
+        tzinfos=lambda name, offset: _ZONES.get(name, 0) if offset is None else offset,
+    )

@@ -10,7 +10,7 @@ from onmt_reat.corpus.text import folded, normalise
 from onmt_reat.errors import ReatError
 
 YES, NO = "1", "0"
-_WHOLE_NUMBER = regex.compile(r"\s*'?\+?(-?\d+)(?:[.,]0+)?\s*")
+_NUMBER = regex.compile(r"\s*'?([+-]?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?)\s*")
 _SPELLINGS = {
     **dict.fromkeys(
         [
@@ -60,8 +60,12 @@ def canonical(value: object) -> str:
 
 @lru_cache(maxsize=4096)
 def _canonical(text: str) -> str:
-    if number := _WHOLE_NUMBER.fullmatch(text):
-        return str(int(number[1]))
+    if number := _NUMBER.fullmatch(text):
+        return (
+            number[1]
+            if len(number[1]) > 15 and number[1].isdecimal()
+            else f"{float(number[1].replace(',', '.')) + 0:.15g}"
+        )
     name = key_of(text)
     return _SPELLINGS.get(name, name)
 
