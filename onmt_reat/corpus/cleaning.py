@@ -56,8 +56,8 @@ def stream_clean(
     log.info(f"{source.path}: {'; '.join(account.layouts)}")
     for remark in account.remarks:
         log.info(f"  {remark}")
-    grouped = f" in {conversations:,} conversations" * (samples.seen > conversations)
-    log.info(f"  kept {samples.seen:,} pairs{grouped}, dropped {dropped.total():,}")
+    grouped = f" in {_counted(conversations, 'conversation')}" * (samples.seen > conversations)
+    log.info(f"  kept {_counted(samples.seen, 'pair')}{grouped}, dropped {dropped.total():,}")
     tallies = {"left out": account.left_out, "dropped": dropped, "masked": masker.counts}
     for title, counts in tallies.items():
         if +counts:
@@ -96,6 +96,10 @@ def _reason_to_drop(pair: Pair, min_words: int) -> str | None:
     if pair.response.count(" ") + 1 < min_words and count_words(pair.response) < min_words:
         return f"response under {min_words} words (--min-response-words)"
     return None
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
 
 
 def _cut(text: str) -> str:

@@ -67,6 +67,12 @@ def test_mails_that_are_given_one_by_one_form_threads(tmp_path, capsys):
     assert "Does it fit?  ->  It fits most doors." in capsys.readouterr().out
 
 
+def test_a_prepared_folder_beside_the_export_is_not_read(tmp_path):
+    for name in ("log.csv", "data/train.csv", "data/test.csv", "data/ranker.safetensors"):
+        write(tmp_path, name, LOG)
+    assert Source(tmp_path).read() == Source(tmp_path / "log.csv").read()
+
+
 @pytest.mark.parametrize(
     ("name", "make", "cause"),
     [

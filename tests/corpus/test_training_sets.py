@@ -70,6 +70,7 @@ RECORDS = {
         for m, r in GOOD
     ],
     "by-column": [{"dialog": {"from": ["human", "gpt"], "value": [m, r]}} for m, r in GOOD],
+    "topics": [{"dialog": list(pair), "label": "travel"} for pair in GOOD],
     "replies": [{"post": m, "replies": [r]} for m, r in GOOD],
 }
 

@@ -64,6 +64,9 @@ def _walk(path: Path) -> Iterator[Path]:
         raise error
 
     for folder, folders, files in path.walk(on_error=fail):
+        if folder != path and any(name.endswith(".safetensors") for name in files):
+            folders.clear()  # A prepared folder or a model, which an earlier run left here.
+            continue
         folders[:] = sorted((name for name in folders if not _is_hidden(name)), key=_in_order)
         for name in sorted(files, key=_in_order):
             if not _is_hidden(name) and (folder / name).is_file():

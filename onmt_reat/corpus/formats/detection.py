@@ -1,6 +1,7 @@
 """Tells a file's format from its name or, failing that, from its first lines."""
 
 from itertools import islice
+from pathlib import Path
 
 import regex
 
@@ -26,7 +27,10 @@ _MAIL_FIELDS = regex.compile(rb"(?im)^(?:from:.*@|(?:message-id|subject|date|rec
 def may_be_text(path: File) -> bool:
     """By its name. A Maildir's files end in a host's name and flags."""
     suffix = content_suffix(path)
-    return suffix in (*_BY_SUFFIX, "", ".txt", ".log") or path.parent.name in ("cur", "new")
+    return suffix in (*_BY_SUFFIX, "", ".txt", ".log") or Path(str(path)).parent.name in (
+        "cur",
+        "new",
+    )
 
 
 def find_format(path: File, options: ReadOptions, finder: Finder) -> str:

@@ -3,7 +3,7 @@
 These rules hold in every layout, and whichever columns a user names.
 """
 
-from collections.abc import Iterator
+from functools import lru_cache
 
 import regex
 
@@ -80,10 +80,10 @@ _SIDES: list[tuple[str, str, Test]] = [
 ]
 
 
-def usual_rules(key: str, is_turn: bool) -> Iterator[tuple[str, Test]]:
-    for outcome, pattern, test in _FOR_ALL + (_FOR_TURNS + _SIDES) * is_turn:
-        if regex.fullmatch(pattern, key):
-            yield outcome, test
+@lru_cache(maxsize=4096)
+def usual_rules(key: str, is_turn: bool) -> tuple[tuple[str, Test], ...]:
+    rules = _FOR_ALL + (_FOR_TURNS + _SIDES) * is_turn
+    return tuple((outcome, test) for outcome, keys, test in rules if regex.fullmatch(keys, key))
 
 
 def is_privacy_flag(key: str) -> bool:

@@ -64,7 +64,7 @@ class JsonStream:
     def _peek(self) -> str:
         """The next character that is not white space."""
         while True:
-            self._place = _GAP.match(self._text, self._place).end()  # type: ignore[union-attr]
+            self._place = _GAP.match(self._text, self._place).end()
             if self._place < len(self._text) or not self._read_more(_BLOCK):
                 return self._text[self._place : self._place + 1]
 

@@ -110,7 +110,7 @@ def _mapping(value: object, what: str) -> dict[str, Any]:
 
 
 def _texts(value: object, what: str) -> list[str]:
-    values = value if isinstance(value, list) else [value]
+    values: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(text, str) for text in values):
         raise ReatError(f"{what} needs a value or a list of values")
     return values

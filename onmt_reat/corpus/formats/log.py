@@ -106,11 +106,11 @@ class Log:
         row = (conversation, *pair, SEPARATOR.join(earlier), int(negative))
         self._store("pairs", row, len(pair.message) + len(pair.response))
 
-    def add_pairs(self, pairs: Iterable[Pair]) -> None:
+    def add_pairs(self, pairs: Iterable[Pair], negative: bool = False) -> None:
         """As one conversation."""
         conversation = self.conversation()
         for pair in pairs:
-            self.add_pair(conversation, pair)
+            self.add_pair(conversation, pair, negative=negative)
 
     def add(self, conversation: int, message: Message) -> None:
         label = plain_role(message.role or message.speaker)

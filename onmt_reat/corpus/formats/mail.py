@@ -8,6 +8,7 @@ from contextlib import suppress
 from email.header import decode_header, make_header
 from email.message import Message as Mail
 from email.utils import getaddresses
+from pathlib import Path
 
 import regex
 
@@ -46,7 +47,7 @@ class Mailbox:
         self._owners: set[str] = set()
 
     def read(self, path: File) -> str:
-        in_drafts = not _UNWANTED.isdisjoint(map(folded, (path.stem, path.parent.name)))
+        in_drafts = not _UNWANTED.isdisjoint(map(folded, (path.stem, Path(str(path)).parent.name)))
         for number, content in enumerate(_mails(path), 1):
             try:
                 self._add(email.message_from_bytes(content), in_drafts)

@@ -7,17 +7,22 @@ import regex
 
 from onmt_reat.corpus.conversations import exchanges
 from onmt_reat.corpus.formats.columns import Columns, Finder
+from onmt_reat.corpus.formats.flags import usual_rules
 from onmt_reat.corpus.formats.json_stream import ListPart, ObjectPart
 from onmt_reat.corpus.formats.log import Log
-from onmt_reat.corpus.formats.messages import NEGATIVE, PRIVATE, REJECTED, Message
+from onmt_reat.corpus.formats.messages import DELETED, NEGATIVE, PRIVATE, REJECTED, Message
 from onmt_reat.corpus.formats.options import Unrecognised
+from onmt_reat.corpus.formats.reshaping import (
+    REJECTED_KEYS,
+    preferred_turns,
+    shown_branch,
+    without_snapshots,
+)
 from onmt_reat.corpus.formats.rows import Rows, are_texts, check_grouped, value_of
-from onmt_reat.corpus.formats.sides import ASKING, CUSTOMER, TEAM, names
+from onmt_reat.corpus.formats.sides import names
 from onmt_reat.corpus.formats.tables import HOW_TO_NAME
 from onmt_reat.corpus.formats.transcripts import add_transcript, is_transcript
 from onmt_reat.corpus.formats.values import (
-    NO,
-    YES,
     canonical,
     flattened,
     identifier,
@@ -41,8 +46,6 @@ _WRAPPERS = names(
 )
 _PEOPLE = names("users members agents orgusers")
 _NOTES = names("notes internalnotes privatenotes")
-_PROMPTS = ("prompt", "messages", "conversations", "context", "input", "question", "instruction")
-_ANSWERS = ("chosen", "preferredoutput", "completion", "response", "answer", "output")
 _TEXTLESS = "record with no message"
 
 
@@ -118,12 +121,12 @@ class Records:
                 raise Unrecognised("it is a list of texts")
             self._found["lists of turns"] = None
             texts = [normalise(text_of(item)) for item in items]
-            if holder.left_out:
+            if holder.left_out not in ("", NEGATIVE):
                 self._log.account.left_out[holder.left_out] += 1
-            elif ":" in texts[0][:40] and is_transcript(texts):
+            elif not holder.left_out and ":" in texts[0][:40] and is_transcript(texts):
                 add_transcript("\n".join(texts), self._log)
             else:
-                self._log.add_pairs(exchanges(texts))
+                self._log.add_pairs(exchanges(texts), negative=bool(holder.left_out))
             return
         is_first = holder.is_top and not isinstance(items, ListPart) and self._number == 1
         if not holder.is_top:
@@ -144,7 +147,7 @@ class Records:
 
     def _visit_record(self, record: dict[str, Any], holder: "_Holder") -> None:
         nested = {key_of(str(k)): v for k, v in record.items() if isinstance(v, dict | list)}
-        if nested and self._add_preference(record, nested):
+        if nested and self._add_preference(record):
             return
         lists = {key: value for key, value in nested.items() if key in self._lists}
         flat = flattened(record) if nested else record
@@ -198,11 +201,7 @@ class Records:
     ) -> None:
         if "train" in nested:
             raise ReatError("it holds several splits: save each list in a file of its own")
-        verdicts = {key_of(str(key)): value for key, value in record.items()}
-        if "label" in verdicts and self._rows.is_negative(verdicts["label"]):
-            holder.left_out = NEGATIVE
-        if canonical(verdicts.get("ktotag")) == NO or canonical(verdicts.get("weight")) == NO:
-            holder.left_out = REJECTED
+        holder.left_out = holder.left_out or self._verdict(record)
         if isinstance(source := nested.get("source"), dict) and "body" in source:
             self._visit_record({"delivered_as": "", **source}, holder)
         for key, value in nested.items():
@@ -211,7 +210,7 @@ class Records:
             elif key in _NOTES:
                 self._log.account.left_out[PRIVATE] += len(value)
             elif key == "mapping" and isinstance(value, dict):
-                self._visit_list(_shown_branch(value, record.get("current_node")), holder)
+                self._visit_list(shown_branch(value, record.get("current_node")), holder)
             elif key in self._lists:
                 self._visit_member(key, value, holder)
             elif isinstance(record, ObjectPart) and _is_an_id(key):
@@ -219,9 +218,7 @@ class Records:
 
     def _visit_member(self, key: str, value: Any, holder: "_Holder") -> None:
         if isinstance(value, list):
-            if key in _TURN_LISTS and _are_snapshots(value):
-                value = [*value[-1]["history"], *value[-1]["candidates"][-1:]]
-                value = [turn for turn in value if turn != "__ SILENCE __"]
+            value = without_snapshots(value)
             if key in _DIALOGUES or key in self._own_lists or not are_texts(value):
                 self._visit_list(value, holder)
             return
@@ -254,38 +251,29 @@ class Records:
             holder.is_named = True
         return self._rows.add_turn(columns, values, holder.number, holder.left_out)
 
-    def _add_preference(self, record: Mapping[str, Any], nested: Mapping[str, Any]) -> bool:
-        """DPO's and KTO's records, in which the prompt or the answer is a list of turns."""
-        if self._finder.named or nested.keys().isdisjoint((*_PROMPTS, *_ANSWERS)):
-            return False
-        given = {key_of(str(key)): value for key, value in record.items() if value}
-        prompt = next((given[key] for key in _PROMPTS if key in given), [])
-        answer = next((given[key] for key in _ANSWERS if key in given), None)
-        if isinstance(prompt, dict):
-            prompt = prompt.get("messages", [prompt])
-        answer = [answer] if isinstance(answer, dict) else answer
-        if answer is None or not (_are_turns(prompt) or _are_turns(answer)):
-            return False
-        if isinstance(answer, str):
-            answer = [{"role": TEAM, "content": answer}]
-        if not _are_turns(answer) or any(_role(turn) in ASKING for turn in answer[:-1]):
-            prompt = [] if _are_turns(answer) else None  # The answer repeats its prompt.
-        if isinstance(prompt, str):
-            prompt = [{"role": CUSTOMER, "content": prompt}]
-        if not isinstance(prompt, list):
+    def _add_preference(self, record: Mapping[str, Any]) -> bool:
+        fields = {key_of(str(key)): value for key, value in record.items()}
+        if self._finder.named or not (turns := preferred_turns(fields)):
             return False
         holder = self._holder(None, record)
-        verdicts = {key_of(str(key)): value for key, value in record.items()}
-        self._visit_list([*prompt, *answer[:-1]], holder)
-        if "label" in verdicts and self._rows.is_negative(verdicts["label"]):
-            holder.left_out = NEGATIVE
-        elif canonical(verdicts.get("ktotag", YES)) == NO:
-            holder.left_out = REJECTED
-        self._visit_list(answer[-1:], holder)
-        self._log.account.left_out[REJECTED] += bool(
-            given.keys() & {"rejected", "nonpreferredoutput"}
-        )
+        self._visit_list(turns[:-1], holder)
+        holder.left_out = self._verdict(record)
+        self._visit_list(turns[-1:], holder)
+        self._log.account.left_out[REJECTED] += any(map(fields.get, REJECTED_KEYS))
         return True
+
+    def _verdict(self, record: Mapping[str, Any]) -> str:
+        """Why a whole record's replies are not to be learnt, if they are not."""
+        for name, value in record.items():
+            if isinstance(value, dict | list):
+                continue
+            key = key_of(str(name))
+            if key == "label" and self._rows.is_negative(value):
+                return NEGATIVE
+            for outcome, test in usual_rules(key, is_turn=False):
+                if outcome in (REJECTED, DELETED) and test(canonical(value)):
+                    return outcome
+        return ""
 
 
 class _Holder:
@@ -331,35 +319,3 @@ def _only_text(record: Mapping[str, Any]) -> str | None:
     texts = (record.get(key) for key in ("text", "utterance", "content", "message"))
     is_anonymous = record.keys() <= {"text", "utterance", "content", "message", "id", "metadata"}
     return next((text for text in texts if isinstance(text, str) and is_anonymous), None)
-
-
-def _role(turn: Mapping[str, Any]) -> str:
-    return key_of(plain(turn.get("role") or turn.get("from")))
-
-
-def _are_turns(value: object) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(turn, dict) and _role(turn) for turn in value)
-    )
-
-
-def _are_snapshots(items: list[Any]) -> bool:
-    """Persona-Chat as JSON: the history at each turn, with the true reply last among wrong ones."""
-    last = items[-1] if items and isinstance(items[-1], dict) else {}
-    return all(isinstance(last.get(key), list) for key in ("history", "candidates"))
-
-
-def _shown_branch(nodes: dict[str, Any], last: object) -> list[Any]:
-    """Of ChatGPT's tree of a conversation. The other branches were edited away or regenerated."""
-    nodes, turns = dict(nodes), []
-    while isinstance(node := nodes.pop(str(last), None), dict):
-        turns.append(node.get("message"))
-        last = node.get("parent")
-    shown = (turn for turn in reversed(turns) if isinstance(turn, dict))
-    return [
-        {"author": turn.get("author"), "content": turn.get("content"), "weight": turn.get("weight")}
-        for turn in shown
-        if turn.get("recipient", "all") == "all"
-    ]
