@@ -363,6 +363,12 @@ def test_any_forest_in_any_order_gives_its_edges(tmp_path, seed):
     assert sorted(found) == sorted(expected)
 
 
+def test_a_very_long_conversation_loses_only_the_pair_between_its_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr("onmt_reat.corpus.formats.log.MOST_MESSAGES_AT_ONCE", 3)
+    messages = [discord(n, "PQ"[n % 2], str(n)) for n in range(1, 6)]
+    assert pairs(tmp_path, "a.json", messages) == [("1", "2"), ("2", "3"), ("4", "5")]
+
+
 def test_replies_in_a_circle_end(tmp_path):
     rows = [("id", "parent_id", "author", "text"), (1, 2, "P", "a"), (2, 1, "Q", "b")]
     assert len(pairs(tmp_path, "a.csv", as_csv(rows))) == 1

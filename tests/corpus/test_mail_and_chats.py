@@ -146,6 +146,7 @@ def test_whatsapp(tmp_path, start):
         ("**Customer:** ", "**Agent Kim:** "),
         ("客户：", "客服："),
         ("Q: ", "A: "),
+        ("[02/06/2025 10:02] Customer: ", "[02/06/2025 10:03] Agent: "),
     ],
 )
 @pytest.mark.parametrize(("gap", "divider"), [("\n", "\n\n"), ("\n\n", "\n\n=== Chat 2 ===\n\n")])
@@ -172,3 +173,7 @@ def test_wrapped_prose_is_refused(tmp_path, width):
     with pytest.raises(ReatError, match="prose, not a conversation"):
         read(tmp_path, "a.txt", content)
     assert read(tmp_path, "a.txt", content, format="dialogues")
+
+
+def test_posts_of_one_length_are_not_prose(tmp_path):
+    assert len(read(tmp_path, "a.txt", f"{'好' * 140}\n是\n\n" * 5)) == 5

@@ -9,7 +9,7 @@ from onmt_reat.corpus.files import File, content_suffix, open_bytes, open_text, 
 from onmt_reat.corpus.formats import plain
 from onmt_reat.corpus.formats.columns import Finder
 from onmt_reat.corpus.formats.options import ReadOptions, Unrecognised
-from onmt_reat.corpus.formats.transcripts import is_transcript
+from onmt_reat.corpus.formats.transcripts import has_roles, is_transcript
 from onmt_reat.corpus.formats.whatsapp import is_whatsapp
 
 _BY_SUFFIX = {
@@ -55,7 +55,7 @@ def _by_content(path: File, options: ReadOptions, finder: Finder) -> str:
         return "tsv"
     if any(finder.is_header(regex.split("[,;\t]", line[:500])) for line in filled[:1]):
         return "tsv" if "\t" in filled[0] else "csv"
-    if is_whatsapp(filled):
+    if is_whatsapp(filled) and not has_roles(filled):
         return "whatsapp"
     if plain.is_parlai(filled):
         return "parlai"

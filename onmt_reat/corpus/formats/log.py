@@ -7,7 +7,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, groupby
+from itertools import batched, count, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -28,6 +28,7 @@ from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.corpus.text import folded
 
 UNTHREADED = 0  # The conversation of messages that only their parents can place.
+MOST_MESSAGES_AT_ONCE = 200_000  # A longer conversation is paired in parts.
 _BATCH_CHARACTERS = 1 << 18
 _SCHEMA = f"""
     PRAGMA journal_mode = OFF;
@@ -186,7 +187,8 @@ class Log:
     def _messages(self) -> Iterator[list[Message]]:
         self._clock.doubts = 0
         verdicts = self._labels_are_verdicts
-        for group in self._groups("messages"):
+        rows = self._groups("messages")
+        for group in (part for whole in rows for part in batched(whole, MOST_MESSAGES_AT_ONCE)):
             messages = [Message._make(row[1:]) for row in group]
             if not verdicts:
                 messages = [

@@ -81,7 +81,10 @@ def is_prose(lines: Sequence[str]) -> bool:
     if 10 * sum(bool(_NO_DIALOGUE.match(line)) for line in filled) > len(filled):
         return True  # Markdown, or subtitles.
     breaks = [(line, following) for line, following in pairwise(lines) if line and following]
-    if len(breaks) < 3:
+    longest = max(
+        (len(list(block)) for has_text, block in groupby(lines, bool) if has_text), default=0
+    )
+    if len(breaks) < 3 or longest < 3:
         return False
     width = sorted(len(line) for line, _ in breaks)[len(breaks) * 9 // 10]
     spaced = 2 * sum(" " in line for line in filled) > len(filled)

@@ -144,7 +144,9 @@ class Rows:
             key = frozenset([speaker, recipient])
         if key:  # A product's ids hold from file to file.
             group = self._log.conversation((layout.name or self, key))
-        elif columns.kind == Kind.FORUM and "conversation" not in found and layout.name:
+        elif columns.kind == Kind.FORUM and "conversation" not in found:
+            if not layout.name:  # Another file may use the same ids.
+                own_id, parent = (one and f"{group}:{one}" for one in (own_id, parent))
             group = UNTHREADED
         message = Message(
             text,

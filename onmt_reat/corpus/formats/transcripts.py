@@ -8,7 +8,15 @@ import regex
 
 from onmt_reat.corpus.formats.log import Log
 from onmt_reat.corpus.formats.messages import PRIVATE, SYSTEM, Message
-from onmt_reat.corpus.formats.sides import NOT_SPEAKING, NOTES, is_a_role, names, plain_role
+from onmt_reat.corpus.formats.sides import (
+    ANSWERING,
+    ASKING,
+    NOT_SPEAKING,
+    NOTES,
+    is_a_role,
+    names,
+    plain_role,
+)
 from onmt_reat.corpus.formats.values import key_of
 from onmt_reat.corpus.text import normalise
 
@@ -58,6 +66,12 @@ def _label(line: str) -> _Label | None:
     if not is_sure and (first.rstrip("0123456789") in _FIELDS or (" " in name and not is_titled)):
         return None
     return _Label(name, role, is_sure, line[match.end() :])
+
+
+def has_roles(lines: Sequence[str]) -> bool:
+    """Whether one side is labelled as asking, and one as answering."""
+    roles = {plain_role(label.role) for line in lines if (label := _label(normalise(line)))}
+    return bool(roles & ASKING and roles & ANSWERING)
 
 
 def is_transcript(lines: str | Sequence[str]) -> bool:
