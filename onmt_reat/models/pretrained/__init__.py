@@ -1,0 +1,1 @@
+"""Generators, discriminators and encoders that start from a pretrained model."""
