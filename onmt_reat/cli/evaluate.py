@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--train", type=Path, metavar="FILE", help="the training responses, for originality")
     add("--against", type=Path, metavar="FILE", help="another system's replies, for paired tests")
     add("--judge", metavar="MODEL", help="a sentence-transformers model, to judge relevance")
+    add("--coherence", action="store_true", help="add the pretrained judge's rating, from 1 to 5")
     add("--encoding", type=encoding, help="default: UTF-8")
     add("--json", action="store_true", help="print one JSON object")
 
@@ -45,4 +46,6 @@ def _table(report: dict[str, Any]) -> str:
         lines.append(
             f"The judge's recall@1 of 10 on human replies: {report['human_relevance']:.4f}"
         )
+    if "human_coherence" in report:
+        lines.append(f"The coherence of human replies: {report['human_coherence']:.2f}")
     return "\n".join([*lines, report["signature"]])

@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Protocol
@@ -29,6 +29,9 @@ EPOCHS = 3
 FEWEST_STEPS, MOST_STEPS = 100, 6000
 SHARPNESS = 12.0
 _MOST_WORDS = 200
+
+# A score for each conversation, whose turns are oldest first, and its reply.
+ReplyJudge = Callable[[Sequence[Sequence[str]], Sequence[str]], np.ndarray]
 
 
 class Judge(Protocol):
@@ -80,6 +83,14 @@ class PretrainedJudge:
 
     def encode(self, texts: Sequence[str], is_reply: bool) -> np.ndarray:
         return self._model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
+
+
+def cosines(
+    judge: Judge, conversations: Sequence[Sequence[str]], replies: Sequence[str]
+) -> np.ndarray:
+    """Between each reply and the last turn before it."""
+    messages = judge.encode([turns[-1] for turns in conversations], is_reply=False)
+    return np.einsum("md,md->m", messages, judge.encode(replies, is_reply=True))
 
 
 def _features(texts: Sequence[str]) -> Sequences:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sacrebleu
@@ -15,6 +15,9 @@ from onmt_reat.evaluation import significance
 from onmt_reat.evaluation.judge import RelevanceTest
 from onmt_reat.evaluation.metrics import Measure, Replies, mean_of, whole
 from onmt_reat.storage.digests import digest_value
+
+if TYPE_CHECKING:
+    from onmt_reat.evaluation.coherence import CoherenceTest
 
 ADJUSTMENT_VOCABULARY = 30_000  # V of the expectation-adjusted distinct: the paper's.
 
@@ -31,6 +34,7 @@ class TestSet:
     candidates: Sequence[Sequence[str]] | None = None
     training_responses: Sequence[str] | None = None
     relevance: RelevanceTest | None = None
+    coherence: "CoherenceTest | None" = None
 
     @cached_property
     def signature(self) -> str:
@@ -43,6 +47,7 @@ class TestSet:
             "train": self.training_responses and digest_value(self.training_responses)[:8],
             "candidates": self.candidates and digest_value(self.candidates)[:8],
             "judge": self.relevance and self.relevance.judge.name,
+            "coherence": self.coherence and self.coherence.name,
             "case": "mixed",
             "V": ADJUSTMENT_VOCABULARY,
             "sacrebleu": sacrebleu.__version__,
@@ -71,6 +76,8 @@ class TestSet:
             found["originality"] = lambda: replies.originality(training)
         if relevance is not None:
             found["relevance"] = lambda: mean_of(np.concatenate(list(map(relevance, systems))))
+        if coherence := self.coherence:
+            found["coherence"] = lambda: mean_of(np.concatenate(list(map(coherence, systems))))
         if references:
             found["bleu"] = lambda: replies.bleu(references)
             found["chrf"] = lambda: replies.chrf(references)
@@ -104,7 +111,8 @@ class TestSet:
         report["intervals"] = {name: [found.low, found.high] for name, found in estimates.items()}
         if baseline is not None:
             report["comparison"] = self.compare(texts, baseline)
-        if self.relevance is not None and self.references is not None:
-            credit = self.relevance([found[0] for found in self.references])
-            report["human_relevance"] = whole(mean_of(credit), self.size)
+        for name, test in {"relevance": self.relevance, "coherence": self.coherence}.items():
+            if test is not None and self.references is not None:
+                scores = test([found[0] for found in self.references])
+                report[f"human_{name}"] = whole(mean_of(scores), self.size)
         return report | {"signature": self.signature}

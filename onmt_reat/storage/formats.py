@@ -56,7 +56,7 @@ TOKENS = Format("token file")
 EMBEDDINGS = Format("embedding file")
 RANKER = Format("ranker")
 JUDGE = Format("judge")
-RATING_KEY = Format("rating key")
+RATING_KEY = Format("rating key", (migrations.rating_key_1_to_2,))
 RECORD = Format("record of written files")
 
 CHECKPOINT = Format(

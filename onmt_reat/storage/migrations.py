@@ -65,3 +65,8 @@ def manifest_2_to_3(manifest: Header) -> None:
         "train.prototypes.jsonl",
         "judge.safetensors",
     ]
+
+
+def rating_key_1_to_2(header: Header) -> None:
+    """A choice of rubrics. The paper's needs no count of the messages."""
+    header["rubric"] = "paper"

@@ -1,21 +1,38 @@
 """Gathers what `reat evaluate` needs from files and from a prepared folder."""
 
 import logging
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onmt_reat.corpus.conversations import Pair
-from onmt_reat.corpus.files import align, read_lines
+from onmt_reat.corpus.files import align, read_lines, typed_lines
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.splitting import first_places, responses_by_message
+from onmt_reat.corpus.history import SEPARATOR
+from onmt_reat.corpus.text import normalise
 from onmt_reat.errors import ReatError
-from onmt_reat.evaluation.judge import CorpusJudge, PretrainedJudge, RelevanceTest
+from onmt_reat.evaluation.judge import (
+    CorpusJudge,
+    PretrainedJudge,
+    RelevanceTest,
+    ReplyJudge,
+    cosines,
+)
 from onmt_reat.evaluation.scoring import TestSet
 from onmt_reat.retrieval.candidates import CandidateFile
 from onmt_reat.storage.atomic import stored_lines
 
+if TYPE_CHECKING:
+    from onmt_reat.evaluation.coherence import CoherenceTest
+
 log = logging.getLogger(__name__)
+
+
+class NotHeldOutError(ReatError):
+    """Some messages are in neither `valid` nor `test`."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +44,13 @@ class EvaluationInputs:
     train: Path | None = None
     against: Path | None = None
     judge: str | None = None
+    coherence: bool = False
     encoding: str | None = None
 
 
 def evaluate(inputs: EvaluationInputs) -> dict[str, Any]:
-    if (inputs.data or inputs.judge) and not inputs.src:
-        raise ReatError("--data and --judge need the messages: give --src")
+    if (inputs.data or inputs.judge or inputs.coherence) and not inputs.src:
+        raise ReatError("--data, --judge and --coherence need the messages: give --src")
     if inputs.judge and not (inputs.data or inputs.ref):
         raise ReatError("--judge needs human replies to compare with: give --data or --ref")
     folder = PreparedFolder.open(inputs.data) if inputs.data else None
@@ -55,7 +73,8 @@ def evaluate(inputs: EvaluationInputs) -> dict[str, Any]:
     messages = [keys[place] for place in places]
     references = candidates = training = relevance = None
     if folder:
-        references, candidates = _held_out(folder, messages, required=not inputs.ref)
+        with suppress(NotHeldOutError) if inputs.ref else nullcontext():
+            references, candidates = held_out(folder, messages)
         training = list(stored_lines(folder.checked("train.tgt")))
     if inputs.ref:
         own = responses_by_message(map(Pair, keys, lines[inputs.ref]))
@@ -67,21 +86,33 @@ def evaluate(inputs: EvaluationInputs) -> dict[str, Any]:
         relevance = _relevance_test(inputs.judge, folder, messages, references)
 
     shown = messages if inputs.src else None
-    test_set = TestSet(len(places), shown, references, candidates, training, relevance)
+    coherence = _coherence_test(inputs, folder, places) if inputs.coherence else None
+    test_set = TestSet(len(places), shown, references, candidates, training, relevance, coherence)
     return test_set.report([replies[p] for p in places], baseline and [baseline[p] for p in places])
 
 
 def held_out_test_set(folder: PreparedFolder, messages: list[str], judge: str | None) -> TestSet:
     """All that a prepared folder knows about distinct messages of its `valid` and `test`."""
-    references, candidates = _held_out(folder, messages, required=True)
+    references, candidates = held_out(folder, messages)
     relevance = _relevance_test(judge, folder, messages, references) if references else None
     training = list(stored_lines(folder.checked("train.tgt")))
     return TestSet(len(messages), messages, references, candidates, training, relevance)
 
 
-def _held_out(
-    folder: PreparedFolder, messages: list[str], required: bool
-) -> tuple[list[list[str]] | None, list[list[str]] | None]:
+def chosen_judge(data: Path | None, model: str | None) -> ReplyJudge:
+    """A sentence encoder, a corpus's own judge or, given neither, the judge of coherence."""
+    if model:
+        return partial(cosines, PretrainedJudge(model))
+    if data:
+        return partial(cosines, CorpusJudge.of(PreparedFolder.open(data)))
+    from onmt_reat.evaluation.coherence import CoherenceJudge  # transformers is slow to import.
+
+    return CoherenceJudge()
+
+
+def held_out(
+    folder: PreparedFolder, messages: list[str], advice: str = "give their references with --ref"
+) -> tuple[list[list[str]], list[list[str]]]:
     """The references and the candidates of messages that are in `valid` or `test`."""
     references: dict[str, list[str]] = {}
     candidates = {}
@@ -93,13 +124,24 @@ def _held_out(
             for message, of_message in zip(asked, found, strict=True):
                 candidates[message] = [candidate.response for candidate in of_message]
     if missing := [message for message in messages if message not in references]:
-        if not required:
-            return None, None
-        raise ReatError(
+        raise NotHeldOutError(
             f"{len(missing):,} of the messages, such as {missing[0][:60]!r}, are not in the valid "
-            f"or test split of {folder.path}: give their references with --ref"
+            f"or test split of {folder.path}: {advice}"
         )
     return [references[m] for m in messages], [candidates[m] for m in messages]
+
+
+def _coherence_test(
+    inputs: EvaluationInputs, folder: PreparedFolder | None, places: list[int]
+) -> "CoherenceTest":
+    """It reads every turn of `--src`, whatever the context of `--data`."""
+    from onmt_reat.evaluation.coherence import CoherenceJudge, CoherenceTest
+
+    assert inputs.src
+    clean = folder.masker.clean if folder else normalise
+    lines = list(typed_lines(inputs.src, inputs.encoding))
+    conversations = [list(map(clean, lines[place].split(SEPARATOR))) for place in places]
+    return CoherenceTest(CoherenceJudge(), conversations)
 
 
 def _relevance_test(
