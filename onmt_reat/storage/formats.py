@@ -57,7 +57,7 @@ EMBEDDINGS = Format("embedding file")
 RANKER = Format("ranker")
 VECTORS = Format("vector file")
 JUDGE = Format("judge")
-RATING_KEY = Format("rating key")
+RATING_KEY = Format("rating key", (migrations.rating_key_1_to_2,))
 RECORD = Format("record of written files")
 
 CHECKPOINT = Format(
