@@ -12,6 +12,7 @@ from onmt_reat.cli import (
     chat,
     evaluate,
     export,
+    fit,
     index,
     prepare,
     preview,
@@ -23,7 +24,20 @@ from onmt_reat.cli import (
 from onmt_reat.engines import check_engines
 from onmt_reat.errors import ReatError, reported_in_one_line
 
-_COMMANDS = (preview, prepare, recipes, export, chat, serve, index, evaluate, ratings, study, bench)
+_COMMANDS = (
+    fit,
+    preview,
+    prepare,
+    recipes,
+    export,
+    chat,
+    serve,
+    index,
+    evaluate,
+    ratings,
+    study,
+    bench,
+)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from onmt_reat.bounds import COUNT, POSITIVE_COUNT, SEED
-from onmt_reat.cli.reading import FILES, add_reading, sources
+from onmt_reat.cli.reading import FILES, add_cleaning, add_reading, sources
 from onmt_reat.workflows.prepare_settings import PrepareSettings
 
 _DEFAULTS = asdict(PrepareSettings())
@@ -27,8 +27,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--tokenizer", choices=["sentencepiece", "word"], help="default: %(default)s")
     add("--vocab-size", type=POSITIVE_COUNT, metavar="N", help="default: 8000 pieces, 30000 words")
     for name, kind, meaning in (
-        ("--min-response-words", COUNT, "drop shorter responses"),
-        ("--context", COUNT, "earlier turns to read with each message"),
         ("--embedding-size", POSITIVE_COUNT, "size of the Word2Vec vectors"),
         ("--documents", POSITIVE_COUNT, "the paper's K: documents to re-rank"),
         ("--candidates", POSITIVE_COUNT, "the paper's N: candidates to keep"),
@@ -38,22 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         add(name, type=kind, metavar="N", help=f"{meaning} (default: %(default)s)")
 
     add_reading(parser)
-
-    add = parser.add_argument_group("private data").add_argument
-    add("--no-mask", dest="mask", action="store_false", help="keep e-mails, phones and cards")
-    add(
-        "--phone-regions",
-        type=lambda text: text.upper().replace(",", " ").split(),
-        metavar="US,CN",
-        help="whose national spellings to mask (default: US,CN)",
-    )
-    add(
-        "--keep-contact",
-        dest="keep_contacts",
-        action="append",
-        metavar="CONTACT",
-        help="your own e-mail address or phone number; may be repeated",
-    )
+    add_cleaning(parser)
     parser.set_defaults(**{**_DEFAULTS, "keep_contacts": []})
 
 

@@ -34,9 +34,9 @@ def add_reading(parser: ArgumentParser) -> None:
     )
 
 
-def add_cleaning(parser: ArgumentParser) -> None:
+def add_cleaning(parser: ArgumentParser, **defaults: Any) -> None:
     """The settings that `read_clean` follows."""
-    usual = PrepareSettings()
+    usual = PrepareSettings(**defaults)
     for name, default, meaning in (
         ("--min-response-words", usual.min_response_words, "drop shorter responses"),
         ("--context", usual.context, "earlier turns to read with each message"),

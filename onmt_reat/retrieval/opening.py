@@ -22,13 +22,11 @@ def open_retriever(folder: PreparedFolder) -> Retriever:
     return HybridRetriever.at(folder, index)
 
 
-def write_index(
-    path: Path, pairs: Sequence[Pair], folder: PreparedFolder, earlier: Path | None = None
-) -> None:
-    """With `folder`'s encoder, if any. The vectors of an `earlier` index are used again."""
+def write_index(path: Path, pairs: Sequence[Pair], folder: PreparedFolder, *earlier: Path) -> None:
+    """With `folder`'s encoder, if any. The vectors of `earlier` indexes are used again."""
     if not folder.settings["encoder"]:
         return Index.build(path, pairs)
     from onmt_reat.retrieval.semantic import Vectors, load_encoder
 
     Index.build(path, pairs, last_turn)  # The encoder reads the earlier turns, and far better.
-    return Vectors(load_encoder(folder), earlier).save(path)
+    return Vectors(load_encoder(folder), *earlier).save(path)

@@ -73,17 +73,20 @@ def _indexed_texts(index: Path) -> tuple[list[str], list[str]]:
 
 
 class Vectors:
-    """The vectors of an index's texts. Any other text is encoded when it is asked for."""
+    """The vectors of indexed texts. Any other text is encoded when it is asked for."""
 
-    def __init__(self, encoder: SentenceEncoder, index: Path | None = None) -> None:
+    def __init__(self, encoder: SentenceEncoder, *indexes: Path) -> None:
         self._encoder = encoder
-        messages, responses = _indexed_texts(index) if index else ([], [])
-        texts = [*map(as_message, messages), *map(as_response, responses)]
+        texts: list[str] = []
+        messages: list[str] = []
+        stored = [encoder([])]
+        for index in reversed(indexes):
+            messages, responses = _indexed_texts(index)
+            texts[:0] = [*map(as_message, messages), *map(as_response, responses)]
+            stored.insert(0, TensorFile(index / VECTORS_FILE, VECTORS).tensors()["vectors"])
         self._row_of = {text: row for row, text in enumerate(texts)}
-        self._stored = encoder([])
-        if index:
-            self._stored = TensorFile(index / VECTORS_FILE, VECTORS).tensors()["vectors"].float()
-        self.documents = self._stored[: len(messages)]
+        self._stored = torch.cat(stored)
+        self.documents = self._stored[: len(messages)]  # Of the first index.
 
     def save(self, index: Path) -> None:
         """Those of another index, which may have most of its texts in common with this one."""

@@ -39,6 +39,7 @@ def checkpoint_3_to_4(header: Header) -> None:
         "copies": "reat_copy",
     }
     header["architecture"] = {renamed.get(name, name): value for name, value in old.items()}
+    header["revision"] = None  # Of the data, which is not known.
     kinds = {"-reat_generator": "lstm", "-reat_discriminator": "lstm"}
     others = {"-accum_count": [1], "-reat_blanks": False, "-reat_candidate_count": 0}
     _add_options(header, kinds | others, {"-reat_rewards": {}, "-reat_kl_weight": 0})

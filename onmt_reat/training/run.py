@@ -48,7 +48,7 @@ DECISIVE_OPTIONS = (
 
 
 def train(opt: Namespace, processes: Processes, deadline: float = math.inf) -> None:
-    """At `deadline`, by `time.monotonic`, the run stops as it does on Ctrl-C."""
+    """At `deadline`, by `time.monotonic`, the run saves a step and raises `OutOfTime`."""
     with ExitStack() as stack:
         writer = None
         if processes.leads:
@@ -61,26 +61,20 @@ def train(opt: Namespace, processes: Processes, deadline: float = math.inf) -> N
             stack.callback(signal.signal, number, previous)
         trainer.train(opt.save_checkpoint_steps, opt.valid_steps, deadline)
         if opt.reat_choose and processes.leads:
-            _fit_choosing(opt, trainer.model_saver)
+            # Nothing is left to save, so a signal may now end the run at once.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.default_int_handler)
+            add_choosing_of(opt, trainer.model_saver.best_path, trainer.model_saver.best_path)
         elif processes.leads:
             trainer.model_saver.drop_choosing_from_best()
 
 
-def _fit_choosing(opt: Namespace, saver: Saver) -> None:
+def add_choosing_of(opt: Namespace, model: Path, out: Path) -> None:
     from onmt_reat.training.fitting import add_choosing  # Slow to import.
 
-    # Nothing is left to save, so a signal may now end the run at once.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+    folder = PreparedFolder.open(Path(opt.reat_data))
     pool = settings_from(PoolSettings, vars(opt), "reat_pool_")
-    add_choosing(
-        saver.best_path,
-        saver.best_path,
-        saver.folder,
-        pool,
-        opt.reat_rewards,
-        opt.reat_choice_weights,
-    )
+    add_choosing(model, out, folder, pool, opt.reat_rewards, opt.reat_choice_weights)
 
 
 def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None) -> ReatTrainer:

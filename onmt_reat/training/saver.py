@@ -78,6 +78,7 @@ class Saver:
         return {
             "architecture": asdict(state.generator.architecture),
             "data": self.folder.fingerprint | {"path": Path(data_path).as_posix()},
+            "revision": self.folder.revision,
             "options": self.options,
             "schedule": asdict(self.schedule),
             "phase": phase.value,

@@ -41,9 +41,16 @@ def restore(state: State, saver: Saver, train_from: Path | None) -> None:
 def _changes(checkpoint: Checkpoint, saver: Saver) -> dict[str, str]:
     if saver.folder.mismatch(checkpoint.header["data"]):
         return {"data": "it was trained on other data"}
+    stored = checkpoint.header["options"]
+    if checkpoint.header["revision"] not in (None, saver.folder.revision):
+        log.warning(
+            "Replies were removed from the data since this run began. It goes on without them, "
+            "but its weights may hold them: for weights that never did, choose a new -save_model"
+        )
+        stored = {name: value for name, value in stored.items() if "candidates.jsonl" not in name}
     return {
         name: f"{name} was {value}, and is now {saver.options[name]}"
-        for name, value in checkpoint.header["options"].items()
+        for name, value in stored.items()
         if saver.options.get(name, value) != value
     }
 

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from dataclasses import astuple, fields
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -25,6 +26,11 @@ _COUNTS = {
     Update.DISCRIMINATOR: ("classified", "classified right", "mismatched", "mismatched caught"),
     Update.POLICY: ("reward", "samples"),
 }
+
+
+class OutOfTime(Exception):
+    def __init__(self, checkpoint: Path) -> None:
+        self.checkpoint = checkpoint
 
 
 class ReatTrainer(Trainer):
@@ -54,7 +60,7 @@ class ReatTrainer(Trainer):
         self.stop_request = threading.Event()
 
     def train(self, save_checkpoint_steps: int, valid_steps: int, deadline: float) -> None:
-        """Run the steps that are left. To stop early, save and raise KeyboardInterrupt."""
+        """Run the steps that are left. After `stop_request` or `deadline`, save and raise."""
         state, schedule = self.state, self.schedule
         self._start_report_manager()
         self._begin()
@@ -75,8 +81,10 @@ class ReatTrainer(Trainer):
             )
             if stopping or ends_phase or _divides(save_checkpoint_steps, state.step):
                 self._save()
-            if stopping:
+            if stopping and time.monotonic() <= deadline:
                 raise KeyboardInterrupt
+            if stopping and state.step < len(schedule):
+                raise OutOfTime(self.model_saver.step_path(state.step))
         self._announce_best()
 
     def validate(self) -> None:

@@ -67,6 +67,8 @@ def _model_card(
     masked = (
         f"private details, by rules {settings['masking_rules']}" if settings["mask"] else "nothing"
     )
+    searching = "chooses among several replies" if "choosing" in header else "beam search"
+    scores = {} if "report" in header else header.get("scores", {})  # `fit` barely validates.
     from_scratch = {
         "Design": f"{model.encoder_type}, {model.word_vec_size} / {model.hidden_size} units",
         "Tokenizer": f"{settings['tokenizer']}, {len(folder.tokenizer):,} tokens",
@@ -80,12 +82,10 @@ def _model_card(
         "Earlier turns read": folder.context,
         "Blanks for details": "yes" if model.reat_blanks else "no",
         "Checkpoint": f"step {header['step']:,}, {header['phase']} phase",
-        "Decoding": "chooses among several replies" if "choosing" in header else "beam search",
+        "Decoding": "suggests past replies" if header.get("serves_retrieval") else searching,
         "Training data": f"digest {folder.identity[:12]}",
         "Masked": masked,
-        **{
-            f"Validation {name}": f"{score:.3f}" for name, score in header.get("scores", {}).items()
-        },
+        **{f"Validation {name}": f"{score:.3f}" for name, score in scores.items()},
     }
     return [
         "# A REAT reply model",
@@ -97,6 +97,7 @@ def _model_card(
         "|---|---|",
         *(f"| {name} | {value} |" for name, value in facts.items()),
         "",
+        *(f"{line}\n" for line in header.get("report", ())),
         "The index holds past messages and replies as plain text, and the weights may have "
         "memorised some of them. Share this folder only with those who may read the corpus.",
         "",

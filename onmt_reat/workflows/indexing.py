@@ -46,6 +46,22 @@ def add_pairs(folder: PreparedFolder, sources: Sequence[Source], restore: bool) 
     log.info(f"Added {len(merged) - len(indexed):,} pairs")
 
 
+def take_over(folder: PreparedFolder, earlier: PreparedFolder) -> None:
+    """Add the index of an earlier model with the same encoder, and keep its removals."""
+    with locked(earlier.path, wait=True), _changing(folder.path) as (folder, staged):
+        earlier = PreparedFolder.open(earlier.path)
+        edits = Edits(removed=Edits.of(earlier).removed)
+        pairs = edits.allowed(dict.fromkeys(_indexed(earlier) + _indexed(folder)))
+        _stage_index(folder, staged, pairs, edits, earlier)
+
+
+def index_held_out(folder: PreparedFolder) -> None:
+    """For a folder whose `valid` and `test` have served their purpose."""
+    with _changing(folder.path) as (folder, staged):
+        pairs = [*_indexed(folder), *folder.pairs("valid"), *folder.pairs("test")]
+        _stage_index(folder, staged, list(dict.fromkeys(pairs)), Edits.of(folder))
+
+
 def remove_replies(folder: PreparedFolder, replies: Sequence[str]) -> None:
     """From the index and, in a prepared folder, from all that a later training would read."""
     unwanted = list(filter(None, map(folder.masker.clean, replies)))
@@ -90,13 +106,19 @@ def _indexed(folder: PreparedFolder) -> list[Pair]:
 
 
 def _stage_index(
-    folder: PreparedFolder, staged: PreparedFolder, pairs: list[Pair], edits: Edits
+    folder: PreparedFolder,
+    staged: PreparedFolder,
+    pairs: list[Pair],
+    edits: Edits,
+    *others: PreparedFolder,
 ) -> None:
     """Under a new name, so that a reader of the old manifest never opens the new index."""
     generation = int(Path(folder.index_name).suffix[1:] or 0)
     names = (f"{INDEX_FOLDER}.{number}" for number in count(generation + 1))
     name = next(name for name in names if not (folder.path / name).exists(follow_symlinks=False))
-    write_index(staged.path / name, pairs, folder, folder.path / folder.index_name)
+    write_index(
+        staged.path / name, pairs, folder, *(one.path / one.index_name for one in (folder, *others))
+    )
     edits.save(staged.path / name)
     del staged.manifest["files"][folder.index_name]
     staged.list_files(name)

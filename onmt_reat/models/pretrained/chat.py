@@ -8,7 +8,6 @@ from jinja2 import TemplateError
 
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.corpus.text import normalise
-from onmt_reat.errors import ReatError
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.texts import Prompt
 
@@ -22,8 +21,6 @@ class ChatTokenizer:
 
     def __init__(self, tokenizer: Any, size: int, architecture: Architecture) -> None:
         """`size` is the number of the model's logits, which may have more than tokens."""
-        if not tokenizer.chat_template:
-            raise ReatError(f"{architecture.reat_backbone} has no chat template: name a chat model")
         self.pretrained = tokenizer
         self._architecture = architecture
         known = tokenizer.convert_ids_to_tokens(range(min(size, len(tokenizer))))

@@ -37,6 +37,7 @@ class PretrainedGenerator(Generator):
 
     def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
         super().__init__(architecture, folder)
+        hub.check_chat_model(architecture.reat_backbone)
         self.network, tokenizer = hub.load(AutoModelForCausalLM, architecture.reat_backbone)
         size = self.network.get_output_embeddings().weight.shape[0]
         self.tokenizer = ChatTokenizer(tokenizer, size, architecture)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -17,6 +18,8 @@ from safetensors import SafetensorError, safe_open
 from onmt_reat.errors import ReatError
 
 _FILES = ["*.json", "*.jinja", "*.model", "*.txt", "model*.safetensors", "README.md"]
+_SAFE: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+_LAYER = re.compile(r"\.\d+\.")
 _CREDIT_FILE = "credit.json"
 
 transformers.logging.set_verbosity_error()
@@ -66,17 +69,36 @@ def credit(name: str) -> dict[str, str]:
     }
 
 
-def weight_count(name: str) -> int:
-    count = 0
+@cache
+def _sizes(name: str) -> dict[str, int]:
+    """Of each tensor, without reading it."""
+    sizes = {}
     with _explaining(name):
         for path in local_folder(name).glob("*.safetensors"):
             with safe_open(path, "pt") as file:
-                count += sum(math.prod(file.get_slice(key).get_shape()) for key in file.keys())  # noqa: SIM118
-    return count
+                keys = file.keys()
+                sizes |= {key: math.prod(file.get_slice(key).get_shape()) for key in keys}
+    return sizes
+
+
+def layer_weight_count(name: str) -> int:
+    """The weights that every token passes through."""
+    return sum(size for key, size in _sizes(name).items() if _LAYER.search(key))
+
+
+def layer_count(name: str) -> int:
+    return len({found[0] for key in _sizes(name) if (found := _LAYER.search(key))})
+
+
+def check_chat_model(name: str) -> None:
+    with _explaining(name):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(local_folder(name), **_SAFE)
+    if not tokenizer.chat_template:
+        raise ReatError(f"{name} has no chat template: name a chat model")
 
 
 def check_memory(name: str, bytes_per_weight: float, advice: str) -> None:
-    needed, free = weight_count(name) * bytes_per_weight, psutil.virtual_memory().available
+    needed, free = sum(_sizes(name).values()) * bytes_per_weight, psutil.virtual_memory().available
     if needed > free:
         raise ReatError(
             f"{name} needs about {needed / 2**30:.1f} GB of memory, and {free / 2**30:.1f} GB "
@@ -86,12 +108,12 @@ def check_memory(name: str, bytes_per_weight: float, advice: str) -> None:
 
 def load(kind: Any, name: str, **options: Any) -> tuple[Any, Any]:
     """The model, through one of transformers' `Auto` classes, in fp32, and its tokenizer."""
-    folder, safe = local_folder(name), {"trust_remote_code": False, "local_files_only": True}
+    folder = local_folder(name)
     check_memory(name, 5, "name a smaller model")
     with _explaining(name):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safe)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFE)
         model = kind.from_pretrained(
-            folder, dtype=torch.float32, use_safetensors=True, **safe, **options
+            folder, dtype=torch.float32, use_safetensors=True, **_SAFE, **options
         )
     return model, tokenizer
 

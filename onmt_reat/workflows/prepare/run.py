@@ -50,7 +50,7 @@ def prepare(
     `corpus` is what was read from the sources, if that has been done.
     """
     out = out.resolve()
-    inputs = [path for found in chain(*sources.values()) for path in (found.path, found.responses)]
+    inputs = [path for found in chain(*sources.values()) for path in found.paths]
     check_regions(settings.phone_regions)
     check_output(out)
     if not overwrite and (old := _prepared(out)):

@@ -1,0 +1,107 @@
+"""How much of each stage fits in the time, on this machine."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import torch
+
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.history import SEPARATOR
+from onmt_reat.hardware import CPU, choose_precision
+from onmt_reat.models.pretrained import hub
+from onmt_reat.models.pretrained.encoder import as_message
+from onmt_reat.retrieval import semantic
+
+BACKBONE, SMALL_BACKBONE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "135M"))
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+BATCH_SIZE = 8
+MOST_EPOCHS = 3
+FEWEST_STEPS = 8  # With time for fewer, the small backbone learns more.
+TOP_SHARE = 1 / 3  # Of the layers, where there is no time to train all.
+# Shares of the time. The generator gets what is left.
+INDEXING_SHARE, ENCODER_TUNING_SHARE, REPORT_SHARE = 0.17, 0.06, 0.12
+FEWEST_REPORTED, MOST_REPORTED = 8, 100
+# A model reaches this share of the speed of one large product. Small layers reach less.
+_GENERATOR_EFFICIENCY, _ENCODER_EFFICIENCY = 0.75, 0.6
+_TEMPLATE_TOKENS = 5  # For each turn or candidate.
+_DRAFTING_COST = 3  # Of a pool, against reading its prompt.
+
+
+def operations_per_second(precision: torch.dtype) -> float:
+    """Measured now, so a busy machine gets a smaller plan."""
+    inputs, weight = (
+        torch.ones(1024, 1024, dtype=precision),
+        torch.ones(2048, 1024, dtype=precision),
+    )
+    torch.nn.functional.linear(inputs, weight)
+    started, count = time.perf_counter(), 0
+    while (seconds := time.perf_counter() - started) < 1:
+        torch.nn.functional.linear(inputs, weight)
+        count += 1
+    return count * 2 * weight.numel() * len(inputs) / seconds
+
+
+def _tokens(text: str) -> float:
+    """A guess that needs no tokenizer. Most give a token to each byte or two beyond ASCII."""
+    return len(text) / 4 + (len(text.encode()) - len(text)) / 2
+
+
+@dataclass(frozen=True)
+class Costs:
+    """In seconds."""
+
+    sample: Sequence[Pair]
+    fp32_speed: float
+    training_speed: float
+
+    @classmethod
+    def measure(cls, pairs: Sequence[Pair]) -> "Costs":
+        precisions = (torch.float32, choose_precision("auto", CPU))
+        speeds = {precision: operations_per_second(precision) for precision in set(precisions)}
+        return cls(pairs[:: max(1, len(pairs) // 500)], *map(speeds.__getitem__, precisions))
+
+    def encoding_a_pair(self, encoder: str) -> float:
+        tokens = fmean(min(128, _tokens(as_message(m))) + _tokens(r) + 6 for m, r in self.sample)
+        return 2 * hub.layer_weight_count(encoder) * tokens / self.fp32_speed / _ENCODER_EFFICIENCY
+
+    def reading_a_pair(self, backbone: str) -> float:
+        """The conversation, two candidates and the response."""
+        tokens = fmean(
+            min(256, _tokens(m))
+            + 3 * min(64, _tokens(r))
+            + (m.count(SEPARATOR) + 5) * _TEMPLATE_TOKENS
+            for m, r in self.sample
+        )
+        operations = 2 * hub.layer_weight_count(backbone) * tokens
+        return operations / self.training_speed / _GENERATOR_EFFICIENCY
+
+    def answering(self, backbone: str) -> float:
+        return _DRAFTING_COST * self.reading_a_pair(backbone)
+
+    def most_pairs(self, encoder: str, seconds: float) -> int:
+        return int(INDEXING_SHARE * seconds / self.encoding_a_pair(encoder))
+
+    def encoder_steps(self, encoder: str, seconds: float) -> int:
+        step = 3 * semantic.BATCH_SIZE * self.encoding_a_pair(encoder)
+        return int(ENCODER_TUNING_SHARE * seconds / step)
+
+    def default_backbone(self, seconds: float) -> str:
+        steps, _ = self.training(BACKBONE, 10**6, seconds / 2)
+        return BACKBONE if steps >= FEWEST_STEPS else SMALL_BACKBONE
+
+    def reported(self, backbone: str, seconds: float) -> int:
+        count = int(REPORT_SHARE * seconds / self.answering(backbone))
+        return min(MOST_REPORTED, max(FEWEST_REPORTED, count))
+
+    def training(self, backbone: str, pair_count: int, seconds: float) -> tuple[int, int]:
+        """Steps, and layers to train. A trained layer costs as much again, for its gradient."""
+        batches = seconds / (BATCH_SIZE * self.reading_a_pair(backbone))
+        most = MOST_EPOCHS * -(-pair_count // BATCH_SIZE)
+        if batches / 2 >= most:
+            return most, -1
+        top = max(1, round(TOP_SHARE * hub.layer_count(backbone)))
+        return max(1, min(most, int(batches / (1 + TOP_SHARE)))), top
