@@ -7,7 +7,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import batched, count, groupby
+from itertools import count, groupby, islice
 from operator import itemgetter
 from typing import Any
 
@@ -187,14 +187,12 @@ class Log:
     def _messages(self) -> Iterator[list[Message]]:
         self._clock.doubts = 0
         verdicts = self._labels_are_verdicts
-        rows = self._groups("messages")
-        for group in (part for whole in rows for part in batched(whole, MOST_MESSAGES_AT_ONCE)):
-            messages = [Message._make(row[1:]) for row in group]
-            if not verdicts:
-                messages = [
-                    m._replace(left_out="") if m.left_out == NEGATIVE else m for m in messages
-                ]
-            yield self._clock.in_order(messages)
+        for group in self._groups("messages"):
+            # `batched` would allot room for a whole part to every short conversation.
+            while part := [Message._make(row[1:]) for row in islice(group, MOST_MESSAGES_AT_ONCE)]:
+                if not verdicts:
+                    part = [m._replace(left_out="") if m.left_out == NEGATIVE else m for m in part]
+                yield self._clock.in_order(part)
 
     def _paired_messages(self) -> Iterator[Conversation]:
         people, remarks = self.people, self.account.remarks
