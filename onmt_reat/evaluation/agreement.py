@@ -29,7 +29,7 @@ class RatedReply(NamedTuple):
 def read_rated_replies(path: Path, encoding: str | None = None) -> list[RatedReply]:
     with open_text(path, encoding) as file:
         try:
-            records = json.load(file)
+            records = json.loads(file.read().removeprefix("\ufeff"))
         except json.JSONDecodeError as error:
             raise ReatError(f"{path} is not JSON: {error}") from None
     if not records or not isinstance(records, list):

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.files import align, read_lines, typed_lines
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.corpus.splitting import first_places, responses_by_message
 from onmt_reat.corpus.history import SEPARATOR
+from onmt_reat.corpus.splitting import first_places, responses_by_message
 from onmt_reat.corpus.text import normalise
 from onmt_reat.errors import ReatError
 from onmt_reat.evaluation.judge import (
