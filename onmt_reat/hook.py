@@ -4,6 +4,7 @@
 so this file imports nothing that the interpreter has not loaded already.
 """
 
+import os
 import sys
 
 TYPE_CHECKING = False
@@ -45,9 +46,16 @@ def ease_opennmts_import() -> None:
         sys.meta_path.insert(0, _Watcher(name, _execute_without_stock_only))
 
 
+def limit_spinning() -> None:
+    """Call before PyTorch loads. On a busy machine, its waiting threads starve the working ones."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+
+
 def _execute_without_stock_only(execute: "Execute", module: ModuleType) -> None:
     import warnings
 
+    limit_spinning()
     warnings.filterwarnings("ignore", "`torch.cuda.amp.custom_", module="onmt")
     deferred = [name for name in _STOCK_ONLY if name not in sys.modules]
     sys.modules.update({name: _Deferred(name) for name in deferred})

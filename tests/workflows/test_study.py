@@ -72,7 +72,7 @@ def test_every_system_gets_a_row_with_the_same_sizes(study):
         for name, system in SYSTEMS.items()
         if name != "rtr" and not system.chooses_for
     }
-    assert {(model.embedding_size, model.hidden_size) for model in models.values()} == {(16, 32)}
+    assert {(model.word_vec_size, model.hidden_size) for model in models.values()} == {(16, 32)}
     switches = {
         n: (models[n].generator_candidates, models[n].discriminator_candidates)
         for n in ("al", "d_plus", "g_plus", "reat")

@@ -26,7 +26,7 @@ TOP_SHARE = 1 / 3  # Of the layers, where there is no time to train all.
 INDEXING_SHARE, ENCODER_TUNING_SHARE, REPORT_SHARE = 0.17, 0.06, 0.12
 FEWEST_REPORTED, MOST_REPORTED = 8, 100
 # A model reaches this share of the speed of one large product. Small layers reach less.
-_GENERATOR_EFFICIENCY, _ENCODER_EFFICIENCY = 0.75, 0.6
+_GENERATOR_EFFICIENCY, _ENCODER_EFFICIENCY = 0.65, 0.55
 _TEMPLATE_TOKENS = 5  # For each turn or candidate.
 _DRAFTING_COST = 3  # Of a pool, against reading its prompt.
 
