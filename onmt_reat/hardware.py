@@ -42,6 +42,11 @@ def choose_inference_precision(name: str, device: torch.device) -> tuple[torch.d
     return choose_precision("auto", device), name == "int8" or (possible and cpu_has("avx512_bf16"))
 
 
+def computing_in(precision: torch.dtype, device: torch.device) -> torch.autocast:
+    """Products in bf16, if that is the precision, whatever the weights are kept in."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == torch.bfloat16)
+
+
 @cache
 def cpu_has(instructions: str) -> bool:
     description = Path("/proc/cpuinfo")

@@ -10,6 +10,7 @@ reat_candidate_count: 2
 src_seq_length_trunc: 256
 tgt_seq_length_trunc: 64
 batch_size: 8
+reat_earlier_replies: 1
 
 optim: adam
 learning_rate: 0.0005

@@ -86,6 +86,10 @@ def test_a_generator_takes_any_text_and_describes_any_prompt(generator):
     for text in TEXTS:
         whole, cut = (generator.tokenised(Response(text), limit) for limit in (None, 1))
         assert generator.response(whole.ids) == whole
+        own, earlier = generator.log_probs_with_earlier(PROMPTS, [whole] * 3, [{}] * 3)
+        expected = generator.log_probs(generator.encode(PROMPTS), [[whole]] * 3)
+        torch.testing.assert_close(own[:, None], expected, atol=1e-3, rtol=1e-4)
+        assert not earlier.any()
         assert (cut.ids, cut.finished) == (whole.ids[:1], False)
     assert generator.widths(PROMPTS).shape[0] == len(generator.message_ids(PROMPTS)) == 3
     assert not any(map(generator.cuts_message, PROMPTS))

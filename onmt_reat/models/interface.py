@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.texts import Prompt, Response, Responses
+from onmt_reat.models.texts import Earlier, Prompt, Response, Responses
 
 
 class Vocabulary(Protocol):
@@ -119,6 +119,13 @@ class Generator(Part):
     @abstractmethod
     def start(self, memory: Any, paths: int) -> DecodingState:
         """`paths` empty replies to each prompt."""
+
+    def log_probs_with_earlier(
+        self, prompts: Sequence[Prompt], responses: Sequence[Response], earlier: Earlier
+    ) -> tuple[Tensor, Tensor]:
+        """`(B,)` for the responses, and `(B,)` for what it can score of `earlier` at no cost."""
+        found = self.log_probs(self.encode(prompts), [[one] for one in responses]).squeeze(1)
+        return found, torch.zeros_like(found)
 
     def message_ids(self, prompts: Sequence[Prompt]) -> Sequence[np.ndarray]:
         """The tokens of each conversation, for counting and for seeding."""

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from onmt_reat.hardware import computing_in
 from onmt_reat.models.dense import Projection
 
 _ROWS_IN_A_LENGTH_GROUP = 96
@@ -63,8 +64,7 @@ class GRU(nn.GRU):
 def _run(rnn: nn.RNNBase, inputs: Tensor, initial: Tensor | None = None) -> Tensor:
     """States `(T, rows, H)` for time-major inputs. An LSTM's cell starts at zero."""
     state = None if initial is None else (initial[None], torch.zeros_like(initial[None]))
-    lowered = inputs.dtype == torch.bfloat16
-    with torch.autocast(inputs.device.type, torch.bfloat16, enabled=lowered):
+    with computing_in(inputs.dtype, inputs.device):
         return rnn(inputs, state)[0].to(inputs.dtype)
 
 

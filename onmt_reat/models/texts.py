@@ -1,6 +1,6 @@
 """What crosses between models: text. Token ids mean something only to one tokenizer."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -53,6 +53,7 @@ class Response:
 
 
 Responses = Sequence[Sequence[Response]]  # P for each prompt.
+Earlier = Sequence[Mapping[int, Response]]  # For each prompt, a target for some of its turns.
 
 
 def encode_once(

@@ -47,6 +47,7 @@ def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
     options.add("reat_data", type=Path, metavar="DIR", help="Default: the model's own folder.")
     options.add("reat_candidates", type=Path, metavar="FILE", help="Look candidates up here.")
     options.add("reat_min_confidence", type=SHARE, default=0.0, help="Below it, a blank line.")
+    options.add("reat_with_confidence", action="store_true", help="Add it as a last column.")
     options.add("reat_encoding", type=encoding, help="Of -src and -tgt. Default: UTF-8.")
     opt = options.parse(argv, given)
     if len(opt.models) > 1:
@@ -86,7 +87,9 @@ def translate(opt: Namespace) -> None:
                 if opt.verbose:
                     log.info(_described(len(answers), answer, references))
                 for reply in answer.padded(settings.n_best):
-                    yield f"{reply.text}\t{reply.score}" if opt.with_score else reply.text
+                    columns = [reply.text, *[reply.score] * opt.with_score]
+                    columns += [reply.confidence or 0.0] * opt.reat_with_confidence
+                    yield "\t".join(map(str, columns))
 
     write_lines(Path(opt.output), lines())
     _summarise(answers, responder.checkpoint.architecture.src_seq_length_trunc)

@@ -64,4 +64,4 @@ CHECKPOINT = Format(
     "checkpoint",
     (migrations.checkpoint_1_to_2, migrations.checkpoint_2_to_3, migrations.checkpoint_3_to_4),
 )
-STUDY = Format("study")
+STUDY = Format("study", (migrations.study_1_to_2,))

@@ -42,6 +42,7 @@ def checkpoint_3_to_4(header: Header) -> None:
     header["revision"] = None  # Of the data, which is not known.
     kinds = {"-reat_generator": "lstm", "-reat_discriminator": "lstm"}
     others = {"-accum_count": [1], "-reat_blanks": False, "-reat_candidate_count": 0}
+    others["-reat_earlier_replies"] = 0
     _add_options(header, kinds | others, {"-reat_rewards": {}, "-reat_kl_weight": 0})
 
 
@@ -72,3 +73,13 @@ def manifest_2_to_3(manifest: Header) -> None:
 def rating_key_1_to_2(header: Header) -> None:
     """A choice of rubrics. The paper's needs no count of the messages."""
     header["rubric"] = "paper"
+
+
+def study_1_to_2(results: Header) -> None:
+    """Version 1 stayed while `best` came to copy, and while metrics were added."""
+    rows = results["rows"]
+    for name, row in list(rows.items()):
+        if "invented" not in row["scores"]:
+            row["needs_scoring"] = True
+        if row["system"] == "best" and "chooses_for" not in row:
+            rows[f"reat_choosing.seed{row['seed']}"] = rows.pop(name) | {"system": "reat_choosing"}

@@ -1,6 +1,8 @@
 """A split's pairs, each with its prompt."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from onmt_reat.errors import ReatError
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.blanks import Blanks
 from onmt_reat.models.interface import Generator
-from onmt_reat.models.texts import Prompt, Response, take
+from onmt_reat.models.texts import Earlier, Prompt, Response, take
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile, read_candidates
 
 
@@ -61,6 +63,21 @@ class Examples:
             return responses
         prompts = take(self.prompts, self.prompt_of[pairs])
         return list(map(self.blanks.in_response, responses, prompts))
+
+    def earlier_replies(self, pairs: np.ndarray) -> Earlier:
+        """The responding side's earlier turns, but for any that may not be learnt from."""
+
+        def targets(turns: tuple[str, ...]) -> Iterator[tuple[int, Response]]:
+            for place in range(len(turns) - 2, 0, -2):
+                if turns[place] in self._responses:
+                    said, before = Response(turns[place]), Prompt(turns[:place])
+                    yield place, self.blanks.in_response(said, before) if self.blanks else said
+
+        return [dict(targets(one.turns)) for one in take(self.prompts, self.prompt_of[pairs])]
+
+    @cached_property
+    def _responses(self) -> set[str]:
+        return set(self.texts)
 
     def lengths(self, generator: Generator) -> np.ndarray:
         """`(pairs, sides)`: the lengths that a batch should share. The response's is last."""

@@ -7,7 +7,7 @@ from typing import Any
 from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE, bounded, option, switch, weights
 
 _ALWAYS_DECISIVE = (
-    *("generator_candidates", "discriminator_candidates", "copy"),
+    *("generator_candidates", "discriminator_candidates", "copy", "earlier_replies"),
     *("discriminator_steps", "adversarial_rounds", "valid_messages"),
 )
 
@@ -19,6 +19,9 @@ class ReatSettings:
     generator_candidates: bool = option(True, switch, "The generator reads the candidates.")
     discriminator_candidates: bool = option(True, switch, "The discriminator reads them.")
     copy: bool = option(False, switch, "The generator may copy tokens from what it reads.")
+    earlier_replies: float = option(
+        0.0, AMOUNT, "Weight of a prompt's earlier replies in a pretrained generator's likelihood."
+    )
 
     discriminator_steps: int = option(1000, COUNT, "Batches of discriminator pre-training.")
     adversarial_rounds: int = option(100, COUNT, "Rounds of adversarial training.")

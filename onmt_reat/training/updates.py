@@ -104,9 +104,13 @@ class Updates:
 
     def likelihood(self, batch: int, places: np.ndarray) -> Loss:
         pairs = self.orders[Update.LIKELIHOOD][batch][places]
-        memory, human = self.generator.encode(self.examples.prompts_of(pairs)), self._targets(pairs)
-        loss = -self.generator.log_probs(memory, human).sum()
-        return Loss(loss, {"nats": loss.item(), "tokens": sum(len(one.ids) for (one,) in human)})
+        human, weight = [one for (one,) in self._targets(pairs)], self.settings.earlier_replies
+        earlier = self.examples.earlier_replies(pairs) if weight else [{}] * len(pairs)
+        own, of_earlier = self.generator.log_probs_with_earlier(
+            self.examples.prompts_of(pairs), human, earlier
+        )
+        counts = {"nats": -own.sum().item(), "tokens": sum(len(one.ids) for one in human)}
+        return Loss(-own.sum() - weight * of_earlier.sum(), counts)
 
     def discrimination(self, batch: int, places: np.ndarray, sampled_together: range) -> Loss:
         assert self.discriminator

@@ -72,6 +72,20 @@ def test_a_customers_control_tokens_are_text(llama, pieces):
     assert controls(text) == controls("a")
 
 
+@pytest.mark.parametrize(
+    ("target", "learnt"), [("Cooks love tea.", None), ("Cooks love [name].", "Cooks love [")]
+)
+@torch.no_grad()
+def test_an_earlier_reply_is_scored_as_a_response_up_to_its_first_blank(llama, target, learnt):
+    prompt = Prompt(("We are cooks.", "Cooks love tea.", "Why?"), ("Because.",))
+    response = llama.tokenised(Response(target))
+    _, found = llama.log_probs_with_earlier([prompt], [response], [{1: Response(target)}])
+    if learnt:  # The space before the bracket is already another token than the prompt's.
+        response = llama.tokenised(Response(learnt.removesuffix("["), finished=False))
+    expected = llama.log_probs(llama.encode([Prompt(prompt.turns[:1])]), [[response]])
+    assert found.item() == pytest.approx(expected.item(), abs=1e-3)
+
+
 def test_old_turns_go_first_and_a_long_message_keeps_its_end(hub):
     generator = generator_of(hub / "llama", src_seq_length_trunc=12)
     short = Prompt(

@@ -74,7 +74,7 @@ def test_every_system_gets_a_row_with_the_same_sizes(study):
     }
     assert {(model.word_vec_size, model.hidden_size) for model in models.values()} == {(16, 32)}
     switches = {
-        n: (models[n].generator_candidates, models[n].discriminator_candidates)
+        n: (models[n].reat_generator_candidates, models[n].reat_discriminator_candidates)
         for n in ("al", "d_plus", "g_plus", "reat")
     }
     assert switches == {
@@ -174,7 +174,7 @@ def test_a_row_from_before_best_copied_keeps_its_meaning(study):
     old = results["rows"].pop("reat_choosing.seed1")
     del old["chooses_for"]
     results["rows"]["best.seed1"] = old | {"system": "best"}
-    (study.out / "valid" / "results.json").write_text(json.dumps(results))
+    (study.out / "valid" / "results.json").write_text(json.dumps(results | {"version": 1}))
     toy.reat(*study.arguments, "--systems", "rtr")
     assert results_of(study)["rows"]["reat_choosing.seed1"] == old
     assert "best.seed1" not in results_of(study)["rows"]
@@ -185,7 +185,7 @@ def test_a_row_from_before_best_copied_keeps_its_meaning(study):
     [
         ("reat_copy: true", "sets reat_copy"),
         ("reat_flaw_penalty: 1e-1", "sets reat_flaw_penalty"),
-        ("reat_flaw_penalty: -1", "reat_flaw_penalty in the recipe: must be at least 0"),
+        ("reat_flaw_penalty: -1", "reat_flaw_penalty: must be at least 0"),
     ],
 )
 def test_a_base_recipe_cannot_change_the_baselines(study, tmp_path, line, message):
@@ -195,12 +195,13 @@ def test_a_base_recipe_cannot_change_the_baselines(study, tmp_path, line, messag
 
 
 def test_the_pool_is_read_as_onmt_train_reads_it(study, tmp_path):
-    # To YAML, 3e-1 is text.
-    (tmp_path / "base.yaml").write_text(f"{toy.TINY.read_text()}reat_pool_temperature: 3e-1\n")
+    pool = "reat_pool_temperature: 0.3\nreat_pool_beams: 2\n"  # best.yaml sets only the first.
+    (tmp_path / "base.yaml").write_text(toy.TINY.read_text() + pool)
     folder = PreparedFolder.open(study.out.parent / "data")
     own = runs.Runs(folder, tmp_path, tmp_path / "base.yaml", "valid", tmp_path, gpu=False)
     model = own._choosing(study.out / "copy" / "seed1_best.safetensors", tmp_path)
-    assert Checkpoint(model).header["choosing"]["pool"]["temperature"] == 0.3
+    stored = Checkpoint(model).header["choosing"]["pool"]
+    assert (stored["temperature"], stored["beams"]) == (0.55, 2)
 
 
 def test_prototypes_by_hand():

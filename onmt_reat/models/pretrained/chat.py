@@ -1,6 +1,6 @@
 """Prompts and replies as a chat model's tokens, through its own template."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import regex
@@ -9,7 +9,7 @@ from jinja2 import TemplateError
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.corpus.text import normalise
 from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.texts import Prompt
+from onmt_reat.models.texts import Prompt, Response
 
 # A stored model has learnt this wording, so a change to it needs a new kind of generator.
 _INSTRUCTION = "Reply."  # Without one, many templates add a long one of their own.
@@ -49,6 +49,25 @@ class ChatTokenizer:
 
     def prompt_ids(self, prompts: Sequence[Prompt]) -> Sequences:
         return self._ids([self._rendered(self._turns(prompt)) for prompt in prompts])
+
+    def earlier_targets(
+        self, prompt: Prompt, ids: Sequence[int], earlier: Mapping[int, Response]
+    ) -> Iterator[tuple[int, int]]:
+        """Each place in the prompt's `ids` where an earlier reply has a token, and that token.
+
+        A reply with blanks parts from the prompt at its first, and is learnt as far as that.
+        """
+        turns = self._turns(prompt)
+        dropped = len(prompt.turns) - len(turns)
+        for place, response in earlier.items():
+            start = self._ids([self._rendered(turns[: max(1, place - dropped)])])[0]
+            if place > dropped and start == list(ids[: len(start)]):
+                for at, token in enumerate(
+                    [*self.encode([response.text])[0], self.end], len(start)
+                ):
+                    yield at, token
+                    if ids[at] != token:
+                        break
 
     def _turns(self, prompt: Prompt) -> list[str]:
         """The newest turns that fit the limit. The candidates follow the last."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import AutoModelForSequenceClassification
 
 from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.hardware import computing_in
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Scorer
 from onmt_reat.models.pretrained import hub
@@ -60,8 +61,7 @@ class PretrainedDiscriminator(Scorer):
             split_special_tokens=True,
             return_tensors="pt",
         ).to(self.device)
-        lowered = self._precision != torch.float32
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=lowered):
+        with computing_in(self._precision, self.device):
             return self.network(**inputs).logits.float().view(len(prompts), paths)
 
     def _text(self, prompt: Prompt) -> str:

@@ -15,12 +15,13 @@ from transformers.pytorch_utils import Conv1D
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
+from onmt_reat.hardware import CPU, computing_in
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.inputs import Padded
 from onmt_reat.models.interface import DecodingState, Generator
 from onmt_reat.models.pretrained import hub
 from onmt_reat.models.pretrained.chat import ChatTokenizer
-from onmt_reat.models.texts import Prompt, Responses, encode_once
+from onmt_reat.models.texts import Earlier, Prompt, Response, Responses, encode_once
 
 EXPORTED_FOLDER = "generator"
 _CHARACTERS_IN_A_TOKEN = 4
@@ -109,6 +110,33 @@ class PretrainedGenerator(Generator):
             .view_as(replies.lengths)
         )
 
+    def log_probs_with_earlier(
+        self, prompts: Sequence[Prompt], responses: Sequence[Response], earlier: Earlier
+    ) -> tuple[Tensor, Tensor]:
+        """One pass over each whole chat. Reading an earlier reply predicts its tokens anyway."""
+        starts = list(self.tokenizer.prompt_ids(prompts))
+        chats = [[[*ids, *one.ids]] for ids, one in zip(starts, responses, strict=True)]
+        ids = Padded.grouped(chats, None, CPU).ids.squeeze(1)
+        targets, is_own = torch.full_like(ids, -1), torch.zeros_like(ids, dtype=torch.bool)
+        for row, (start, response) in enumerate(zip(starts, responses, strict=True)):
+            is_own[row, len(start) : len(start) + len(response.ids)] = True
+            for place, token in self.tokenizer.earlier_targets(prompts[row], start, earlier[row]):
+                targets[row, place] = token
+        targets, is_own = (
+            one[:, 1:].to(self.device) for one in (ids.where(is_own, targets), is_own)
+        )
+        scored = targets >= 0
+        # Only these places reach the output layer. Padding comes last, so it needs no mask.
+        output_layer = self.network.get_output_embeddings()
+        with (
+            output_layer.register_forward_pre_hook(lambda _, states: states[0][scored]),
+            computing_in(self._precision, self.device),
+        ):
+            logits = self.network(input_ids=ids[:, :-1].to(self.device), use_cache=False).logits
+        losses = nn.functional.cross_entropy(logits.float(), targets[scored], reduction="none")
+        by_place = -losses.new_zeros(scored.shape).masked_scatter(scored, losses)
+        return (by_place * is_own).sum(1), (by_place * ~is_own).sum(1)
+
     def start(self, memory: Padded, paths: int) -> "_State":
         return _State(self.network, self._precision, memory, paths)
 
@@ -157,8 +185,7 @@ class _State(DecodingState):
         real = torch.ones_like(ids, dtype=torch.bool) if real is None else real
         self._real = torch.cat([self._real, real], dim=1)
         positions = (self._real.cumsum(1) - 1).clamp_min(0)[:, -ids.shape[1] :]
-        lowered = self._precision != torch.float32
-        with torch.autocast(ids.device.type, torch.bfloat16, enabled=lowered):
+        with computing_in(self._precision, ids.device):
             output = self._network(
                 input_ids=ids,
                 attention_mask=self._real,

@@ -11,16 +11,11 @@ import numpy as np
 
 from onmt_reat.bounds import settings_from
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
-from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.errors import ReatError
-from onmt_reat.evaluation.coverage import quality_by_coverage
-from onmt_reat.evaluation.judge import RelevanceTest
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.plugin.train import options_of
-from onmt_reat.responding.responder import Responder
 from onmt_reat.scoring.flaws import FLAWS_VERSION
 from onmt_reat.scoring.pool import PoolSettings
-from onmt_reat.search.settings import SearchSettings
 from onmt_reat.storage.atomic import stored_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.workflows.commands import command, flags, recipe
@@ -90,16 +85,11 @@ class Runs:
             add_choosing(source, model, self.folder, self._pool)
         return model
 
-    def coverage(self, model: Path, seed: int, relevance: RelevanceTest) -> list[dict[str, float]]:
-        """Through the API, since `onmt_translate` writes no confidence."""
-        candidates = self.folder.path / candidates_file(self.split)
-        responder = Responder.load(
-            model, data=self.folder.path, candidates=candidates, gpu=0 if self.gpu else -1
-        )
-        turns = [message.split(SEPARATOR) for message in stored_lines(self.messages)]
-        answers = responder.reply(turns, SearchSettings(seed=seed), explained=False)
-        confidence = np.array([answer.confidence for answer in answers])
-        return quality_by_coverage(confidence, relevance=relevance([one.text for one in answers]))
+    def choices(self, model: Path, seed: int) -> tuple[list[str], np.ndarray]:
+        """The replies of a model that chooses, and its confidence in each."""
+        lines = self.replies(model, {"seed": seed}, "-reat_with_confidence")
+        texts, confidences = zip(*(line.split("\t") for line in lines), strict=True)
+        return list(texts), np.array(confidences, float)
 
     def _train(self, name: str, seed: int, options: Mapping[str, object]) -> Path:
         prefix = self.out / name / f"seed{seed}"
@@ -111,15 +101,15 @@ class Runs:
             self._finished.add(prefix)
         return Path(f"{prefix}_best.safetensors")
 
-    def replies(self, model: Path, search: Mapping[str, object]) -> list[str]:
+    def replies(self, model: Path, search: Mapping[str, object], *switches: str) -> list[str]:
         inputs = {"model": model, "src": self.messages}
         if Checkpoint(model).architecture.reat_generator_candidates:
             inputs["reat_candidates"] = self.folder.path / candidates_file(self.split)
-        digest = digest_value([search, *map(digest_path, inputs.values())])[:12]
+        digest = digest_value([search, *switches, *map(digest_path, inputs.values())])[:12]
         output = model.with_name(f".replies.{digest}.txt")
         if not output.exists():
             own = {"reat_data": self.folder.path, "output": output, "gpu": 0 if self.gpu else -1}
-            _run("onmt_translate", *flags({**inputs, **search, **own}))
+            _run("onmt_translate", *flags({**inputs, **search, **own}), *switches)
         return list(stored_lines(output))
 
 

@@ -11,6 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
+from onmt_reat.evaluation.coverage import quality_by_coverage
 from onmt_reat.evaluation.scoring import TestSet
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.storage.atomic import write_lines
@@ -109,11 +110,6 @@ def _earlier_results(path: Path, conditions: dict[str, Any]) -> dict[str, Any]:
     if not path.exists():
         return {"conditions": conditions, "rows": {}, "table4": {}}
     results = STUDY.loads(path.read_bytes(), path)
-    for name, row in list(results["rows"].items()):
-        if row["system"] == "best" and "chooses_for" not in row:
-            # It was stored before `best` copied.
-            del results["rows"][name]
-            results["rows"][f"reat_choosing.seed{row['seed']}"] = row | {"system": "reat_choosing"}
     for name, value in conditions.items():
         if results["conditions"][name] != value:
             raise ReatError(
@@ -151,7 +147,9 @@ class _Study:
         choosing = {"choosing": self.results["choosing"]}
         models = {name: self.runs.model(name, seed) for name in systems}
         replies = {
-            name: self.runs.replies(model, {"seed": seed} if SYSTEMS[name].chooses_for else search)
+            name: self.runs.choices(model, seed)[0]
+            if SYSTEMS[name].chooses_for
+            else self.runs.replies(model, search)
             for name, model in models.items()
         }
 
@@ -169,13 +167,14 @@ class _Study:
             self._add_row(name, seed, replies[name], facts, others)
         for name, runs in self.variants.items():
             model = runs.model("best", seed)
-            texts = runs.replies(model, {"seed": seed})
+            texts = runs.choices(model, seed)[0]
             own = replace(self, test_set=test_set_of(runs, self.test_set))
             facts = _best_checkpoint(model) | choosing
             own._add_row(f"best.{name}", seed, texts, facts, controls("best"))
         best, relevance = self.results["rows"].get(f"best.seed{seed}"), self.test_set.relevance
         if "best" in models and relevance and "coverage" not in best:
-            best["coverage"] = self.runs.coverage(models["best"], seed, relevance)
+            texts, confidence = self.runs.choices(models["best"], seed)
+            best["coverage"] = quality_by_coverage(confidence, relevance=relevance(texts))
         if "likelihood" in models:
             for temperature in TEMPERATURES:
                 sampling = {"beam_size": 1, "random_sampling_topk": -1, "seed": seed}
@@ -204,7 +203,8 @@ class _Study:
         row = self.results["rows"].get(name)
         if row is None or row["digest"] != digest_value(replies):
             row = {"system": system, "seed": seed, "digest": digest_value(replies), "against": {}}
-        if "invented" not in row.get("scores", {}):  # It is the newest metric.
+            row["needs_scoring"] = True
+        if row.pop("needs_scoring", False):
             log.info(f"Scoring {name}")
             row |= {"scores": self.test_set.report(replies), "examples": replies[:SHOWN_MESSAGES]}
             if system == "human":  # These replies are among the references.
