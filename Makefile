@@ -16,7 +16,8 @@ $(OWN_UV):
 $(INSTALLED): .python-version requirements.lock pyproject.toml onmt_reat.pth onmt_reat.start | $(UV)
 	$(BIN)/python --version 2>/dev/null | grep -qF "Python $$(cat .python-version)." \
 		|| $(UV) venv --quiet --clear .venv
-	$(UV) pip install --quiet --python .venv --exact --requirement requirements.lock --editable .
+	$(UV) pip install --quiet --python .venv --exact --compile-bytecode \
+		--requirement requirements.lock --editable .
 	touch $@
 
 lock: | $(UV)

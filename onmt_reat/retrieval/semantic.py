@@ -12,7 +12,7 @@ from torch import Tensor
 from onmt_reat.corpus.batching import BatchOrder
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import ENCODER_FOLDER, PreparedFolder
-from onmt_reat.hardware import fastest_adam
+from onmt_reat.hardware import CPU, choose_precision, fastest_adam
 from onmt_reat.models.pretrained.encoder import SentenceEncoder, as_message, as_response
 from onmt_reat.retrieval.index import stored_pairs
 from onmt_reat.retrieval.reranking import SHARPNESS
@@ -31,7 +31,9 @@ _QUERIES_IN_A_BLOCK = 512
 def tune_encoder(name: str, pairs: Sequence[Pair], most_steps: int, seed: int) -> SentenceEncoder:
     """Each message must pick its response from a batch, and each response its message."""
     torch.manual_seed(seed)
-    encoder = SentenceEncoder(name)
+    encoder, precision = SentenceEncoder(name), choose_precision("auto", CPU)
+    # Most of the weights, and a short run sees few of the words.
+    encoder.network.get_input_embeddings().requires_grad_(False)
     optimiser = fastest_adam(encoder, LEARNING_RATE)
     order = BatchOrder(np.zeros((len(pairs), 1)), BATCH_SIZE, (seed,))
     steps = min(most_steps, MOST_EPOCHS * order.batches_in_an_epoch)
@@ -40,9 +42,8 @@ def tune_encoder(name: str, pairs: Sequence[Pair], most_steps: int, seed: int) -
         optimiser.param_groups[0]["lr"] = rate
         batch = [pairs[row] for row in order[step]]
         messages, responses = (np.array(side) for side in zip(*batch, strict=True))
-        matches = (
-            encoder(list(map(as_message, messages))) @ encoder(list(map(as_response, responses))).T
-        )
+        asked = encoder(list(map(as_message, messages)), precision)
+        matches = asked @ encoder(list(map(as_response, responses)), precision).T
         # A pair that shares its message or its response with this one is no negative.
         shared = (messages[:, None] == messages) | (responses[:, None] == responses)
         np.fill_diagonal(shared, False)
@@ -91,7 +92,8 @@ class Vectors:
     def save(self, index: Path) -> None:
         """Those of another index, which may have most of its texts in common with this one."""
         messages, responses = _indexed_texts(index)
-        vectors = torch.cat([self.of_messages(messages), self.of_responses(responses)])
+        texts = [*map(as_message, messages), *map(as_response, responses)]
+        vectors = self._of(texts, choose_precision("auto", CPU))
         save_tensors(index / VECTORS_FILE, VECTORS, {"vectors": vectors.half()})
 
     def of_messages(self, messages: Sequence[str]) -> Tensor:
@@ -101,13 +103,14 @@ class Vectors:
         return self._of(list(map(as_response, responses)))
 
     @torch.no_grad()
-    def _of(self, texts: list[str]) -> Tensor:
+    def _of(self, texts: list[str], precision: torch.dtype = torch.float32) -> Tensor:
         rows = torch.tensor([self._row_of.get(text, -1) for text in texts], dtype=torch.long)
         vectors = torch.empty(len(texts), self._stored.shape[1])
         vectors[rows >= 0] = self._stored[rows[rows >= 0]]
         new = [text for text in texts if text not in self._row_of]
         place_of = {text: place for place, text in enumerate(dict.fromkeys(new))}
-        vectors[rows < 0] = self._encoder(list(place_of))[[place_of[text] for text in new]]
+        encoded = self._encoder(list(place_of), precision)
+        vectors[rows < 0] = encoded[[place_of[text] for text in new]]
         return vectors
 
     def score_pairs(

@@ -14,6 +14,7 @@ from onmt_reat.hardware import computing_in
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Scorer
 from onmt_reat.models.pretrained import hub
+from onmt_reat.models.pretrained.precision import ready_for
 from onmt_reat.models.texts import Prompt, Responses
 
 EXPORTED_FOLDER = "discriminator"
@@ -40,6 +41,7 @@ class PretrainedDiscriminator(Scorer):
 
     def set_precision(self, precision: torch.dtype) -> None:
         self._precision = precision
+        ready_for(precision, self.network)
 
     def export(self, folder: Path) -> dict[str, Any]:
         name = self.architecture.reat_discriminator_backbone

@@ -10,6 +10,7 @@ from transformers import AutoModel
 
 from onmt_reat.corpus.batching import similar_batches
 from onmt_reat.corpus.history import SEPARATOR
+from onmt_reat.hardware import CPU, computing_in
 from onmt_reat.models.pretrained import hub
 
 MOST_TOKENS = 128
@@ -35,17 +36,19 @@ class SentenceEncoder(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
         self._name = name
-        self.network, self._tokenizer = hub.load(AutoModel, name)
+        # Fused attention gains nothing on texts this short, and is slow to train in bf16.
+        self.network, self._tokenizer = hub.load(AutoModel, name, attn_implementation="eager")
         self.eval()
 
-    def forward(self, texts: Sequence[str]) -> Tensor:
+    def forward(self, texts: Sequence[str], precision: torch.dtype = torch.float32) -> Tensor:
         """`(texts, size)`. Texts of similar length are read together, as padding is wasted work."""
         cut = [text[: 20 * MOST_TOKENS] for text in texts]
         lengths = np.array([len(text) for text in cut])
         batches = similar_batches(lengths[:, None], _TEXTS_IN_A_BATCH)
         if not batches:
             return torch.empty(0, self.network.config.hidden_size)
-        vectors = torch.cat([self._pooled([cut[row] for row in rows]) for rows in batches])
+        with computing_in(precision, CPU):
+            vectors = torch.cat([self._pooled([cut[row] for row in rows]) for rows in batches])
         return vectors[np.argsort(np.concatenate(batches))]
 
     def _pooled(self, texts: list[str]) -> Tensor:
@@ -54,10 +57,11 @@ class SentenceEncoder(nn.Module):
             max_length=MOST_TOKENS,
             truncation=True,
             padding=True,
+            pad_to_multiple_of=4,  # oneDNN compiles a kernel for each shape.
             split_special_tokens=True,
             return_tensors="pt",
         )
-        states = self.network(**inputs).last_hidden_state
+        states = self.network(**inputs).last_hidden_state.float()
         return nn.functional.normalize((states * inputs["attention_mask"].unsqueeze(-1)).sum(1))
 
     def save(self, folder: Path) -> None:

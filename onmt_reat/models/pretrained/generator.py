@@ -21,6 +21,7 @@ from onmt_reat.models.inputs import Padded
 from onmt_reat.models.interface import DecodingState, Generator
 from onmt_reat.models.pretrained import hub
 from onmt_reat.models.pretrained.chat import ChatTokenizer
+from onmt_reat.models.pretrained.precision import ready_for
 from onmt_reat.models.texts import Earlier, Prompt, Response, Responses, encode_once
 
 EXPORTED_FOLDER = "generator"
@@ -75,9 +76,11 @@ class PretrainedGenerator(Generator):
 
     def set_precision(self, precision: torch.dtype) -> None:
         self._precision = precision
+        ready_for(precision, self.network)
 
     def freeze(self, precision: torch.dtype, int8: bool = False) -> None:
-        self.network = _merged(self.network).to(precision)
+        self.network = _merged(self.network).requires_grad_(False)
+        ready_for(precision, self.network)
         super().freeze(torch.float32)  # The weights are cast now, so nothing is left to autocast.
 
     def export(self, folder: Path) -> dict[str, Any]:
