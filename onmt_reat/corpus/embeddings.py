@@ -30,6 +30,8 @@ def train_embeddings(
     """`(vocabulary, size)` centred vectors of length 1. Unseen tokens get random ones."""
     from fasttext import train_unsupervised
 
+    if not size:
+        return torch.empty(vocabulary_size, 0)
     sentences = Sequences.joined([pairs.messages, pairs.responses])
     epochs = min(MOST_EPOCHS, max(1, round(TOKEN_BUDGET / len(sentences.ids))))
     with NamedTemporaryFile("w") as corpus:

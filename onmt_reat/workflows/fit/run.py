@@ -38,7 +38,7 @@ from onmt_reat.workflows.prepare_settings import PrepareSettings
 log = logging.getLogger(__name__)
 
 # Word2Vec is for the paper's model, which `fit` does not train.
-PREPARING = PrepareSettings(candidates=3, embedding_size=8)
+PREPARING = PrepareSettings(candidates=3, embedding_size=0)
 _SECONDS_TO_LOAD = 8  # A model, which happens for training, for the report and for the export.
 
 
