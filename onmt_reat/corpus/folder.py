@@ -118,6 +118,11 @@ class PreparedFolder:
         return "train.src" in self.manifest["files"] and (self.path / "train.src").exists()
 
     @property
+    def has_index(self) -> bool:
+        """A model of approved answers alone has none."""
+        return bool(self.manifest["files"])
+
+    @property
     def ranker_name(self) -> str:
         return ENCODER_FOLDER if self.settings["encoder"] else RANKER_FILE
 

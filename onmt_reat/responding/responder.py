@@ -13,6 +13,8 @@ from onmt_reat.corpus.history import Message
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import choose_device, choose_inference_precision
 from onmt_reat.models.checkpoint import Checkpoint
+from onmt_reat.responding.approved import Approved
+from onmt_reat.responding.feedback import Feedback
 from onmt_reat.responding.model import TrainedModel
 from onmt_reat.responding.results import Answer, Reply
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile
@@ -56,6 +58,14 @@ class Responder:
             raise ReatError(f"-reat_candidates does not apply: {model} reads no candidates")
         trained = TrainedModel(checkpoint, folder, device, dtype, int8)
         return cls(checkpoint, folder, trained, retriever)
+
+    @cached_property
+    def approved(self) -> Approved:
+        return Approved(self.folder)
+
+    @cached_property
+    def feedback(self) -> Feedback:
+        return Feedback(self.folder)
 
     def reply(
         self,

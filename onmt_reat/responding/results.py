@@ -1,11 +1,13 @@
 """What a responder returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from onmt_reat.models.interface import AttentionMap
 from onmt_reat.models.texts import Response
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.search.constraints import BANNED
+
+KINDS = ("approved", "past", "draft")
 
 
 @dataclass(frozen=True)
@@ -16,8 +18,10 @@ class Reply:
     finished: bool  # False if it was cut at the length limit.
     probability: float | None = None  # The discriminator's, that a person wrote it.
     attention: AttentionMap | None = None
-    confidence: float | None = None  # Of a reply that was chosen among several.
-    kind: str = "draft"  # Or "past", for a retrieved reply.
+    confidence: float | None = None  # The chance that it is usable, where that was measured.
+    kind: str = "draft"  # One of KINDS.
+    # What it drew on: the question of an approved answer, or else past replies.
+    sources: list[str] = field(default_factory=list, hash=False)
 
     @classmethod
     def of(cls, response: Response) -> "Reply":
@@ -37,11 +41,12 @@ SILENCE = Reply("", BANNED, 0, finished=True)  # Its score is below any real one
 @dataclass(frozen=True)
 class Answer:
     message: str  # Normalised and masked.
-    replies: list[Reply]  # Best first. There are none if none reaches `min_confidence`.
+    replies: list[Reply]  # Best first.
     candidates: list[Candidate]
     message_tokens: int
     was_cut: bool  # The generator read only the start of the message.
     reference_score: float | None = None
+    quiet: str | None = None  # Why there are no replies, if there are none.
 
     @property
     def text(self) -> str:

@@ -1,0 +1,136 @@
+"""What agents did with suggestions. It is kept masked, and the replies that they sent recur."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.history import last_turn
+from onmt_reat.errors import ReatError
+from onmt_reat.responding.results import KINDS
+from onmt_reat.retrieval.edits import Edits
+from onmt_reat.storage.team import TeamStore
+
+ACTIONS = ("sent", "edited", "dismissed")
+MOST_CHARACTERS = 20_000  # Of the turns that are kept, of the suggestion, and of the sent reply.
+MOST_RECALLED = 10_000  # The newest sent replies. `reat fit --from` indexes them all.
+_STAMP = "feedback"
+
+# A reply no longer counts once it was dismissed or edited for the same message.
+_SENT = """
+    SELECT id, message, sent, encoder, vector FROM feedback AS own
+    WHERE sent IS NOT NULL AND (message, sent) NOT IN (
+        SELECT message, suggestion FROM feedback
+        WHERE message = own.message AND id > own.id AND action != 'sent'
+    ) AND (kind != 'approved' OR action = 'edited' OR ?)
+    ORDER BY id DESC LIMIT ?"""
+
+
+class Encoding(NamedTuple):
+    name: str  # Vectors under another name are not used.
+    encode: Callable[[Sequence[str]], np.ndarray]
+
+
+class Feedback:
+    def __init__(self, folder: PreparedFolder) -> None:
+        self._folder = folder
+        self._store = TeamStore(folder.path)
+        self._recalled: tuple[int | None, list[Pair], np.ndarray | None] = (None, [], None)
+
+    def record(
+        self, turns: Sequence[str], suggestion: str, kind: str, action: str, sent: str | None = None
+    ) -> None:
+        """`turns` are oldest first. `sent` is what went out, which only `edited` has to give."""
+        if kind not in KINDS:
+            raise ReatError(f"the kind of a suggestion must be one of {', '.join(KINDS)}")
+        if action not in ACTIONS:
+            raise ReatError(f"the action must be one of {', '.join(ACTIONS)}")
+        folder = self._folder
+        turns = [turns] if isinstance(turns, str) else turns[-1 - folder.context :]
+        if max(sum(map(len, turns)), len(suggestion), len(sent or "")) > MOST_CHARACTERS:
+            raise ReatError(f"a text of the feedback is over {MOST_CHARACTERS:,} characters")
+        message, suggestion = folder.stored_form(turns), folder.masker.clean(suggestion)
+        sent = folder.masker.clean(sent or "") or (suggestion if action == "sent" else None)
+        if not (last_turn(message) and suggestion):
+            raise ReatError("feedback needs a message and the suggestion for it")
+        if (sent is None) != (action == "dismissed"):
+            raise ReatError(
+                "an edited suggestion needs the sent text, and a dismissed one has none"
+            )
+        with self._store.writing(_STAMP) as database:
+            texts: tuple[str | None, ...] = (message, suggestion, sent)
+            if any(map(self._edits().bars, filter(None, texts))):
+                texts = (None, None, None)  # It counts, but a removed text must not come back.
+            database.execute(
+                "INSERT INTO feedback (kind, action, message, suggestion, sent) "
+                "VALUES (?, ?, ?, ?, ?)",
+                (kind, action, *texts),
+            )
+
+    def counts(self) -> dict[str, int]:
+        with self._store.reading() as database:
+            found = database.execute("SELECT action, count(*) FROM feedback GROUP BY action")
+            return dict.fromkeys(ACTIONS, 0) | dict(found.fetchall())
+
+    def pairs(self) -> list[Pair]:
+        """To learn from, oldest first. An approved answer counts while it is approved."""
+        with self._store.reading() as database:
+            answers = database.execute("SELECT text FROM answers").fetchall()
+            edits, every = (database.execute(_SENT, (one, -1)).fetchall() for one in (False, True))
+        approved = {self._folder.masker.clean(text) for (text,) in answers}
+        own = {row[0] for row in edits}
+        kept = (Pair(*row[1:3]) for row in every[::-1] if row[0] in own or row[2] in approved)
+        return self._edits().allowed(dict.fromkeys(kept))
+
+    def texts(self) -> list[Pair]:
+        """All that it holds: each message with its suggestion, and with its sent reply."""
+        with self._store.reading() as database:
+            rows = database.execute("SELECT message, suggestion, sent FROM feedback").fetchall()
+        return [Pair(message, text) for message, *texts in rows for text in texts if text]
+
+    def forget(self, is_barred: Callable[[str], bool]) -> None:
+        """Erase the texts of each record that holds a barred one. The counts stay."""
+        if not self._store.path.exists():
+            return
+        with self._store.writing(_STAMP) as database:
+            database.create_function("barred", 1, lambda text: bool(text) and is_barred(text))
+            database.execute(
+                "UPDATE feedback SET (message, suggestion, sent, encoder, vector) = "
+                "(NULL, NULL, NULL, NULL, NULL) "
+                "WHERE barred(message) OR barred(suggestion) OR barred(sent)"
+            )
+
+    def recalled(self, encoding: Encoding | None) -> tuple[list[Pair], np.ndarray | None]:
+        """The sent replies that may be suggested again, newest first, and their messages' vectors.
+
+        Approved answers are not among them, or one that was withdrawn would live on here.
+        """
+        with self._store.reading() as database:
+            stamp = self._store.stamp(database, _STAMP)
+            if stamp == self._recalled[0]:
+                return self._recalled[1:]
+            rows = database.execute(_SENT, (False, MOST_RECALLED)).fetchall()
+        vectors = self._vectors(rows, encoding) if encoding and rows else None
+        self._recalled = (stamp, [Pair(*row[1:3]) for row in rows], vectors)
+        return self._recalled[1:]
+
+    def _vectors(self, rows: list[tuple], encoding: Encoding) -> np.ndarray:
+        """They are made when first needed, so that recording never waits for a model."""
+        found = {number: vector for number, _, _, name, vector in rows if name == encoding.name}
+        if new := {number: message for number, message, *_ in rows if number not in found}:
+            made = encoding.encode(list(new.values())).astype("<f2")
+            found |= {number: vector.tobytes() for number, vector in zip(new, made, strict=True)}
+            with suppress(ReatError), self._store.writing() as database:  # It may be read-only.
+                database.executemany(
+                    "UPDATE feedback SET encoder = ?, vector = ? WHERE id = ? AND sent IS NOT NULL",
+                    [(encoding.name, found[number], number) for number in new],
+                )
+        return np.array([np.frombuffer(found[row[0]], "<f2") for row in rows], np.float32)
+
+    def _edits(self) -> Edits:
+        """As they are now: `reat index remove` may have run since the model was loaded."""
+        folder = PreparedFolder.open(self._folder.path)
+        return Edits.of(folder) if folder.has_index else Edits()
