@@ -122,13 +122,15 @@ def test_registered_parts_are_trained_exported_and_served(data, tmp_path, parts,
 
     toy.reat("export", best, "--out", tmp_path / "out")
     responder, message = Responder.load(tmp_path / "out", precision="fp32"), "Do cooks like tea?"
-    (chosen,), (beam,) = (responder.reply([message], SearchSettings(size)) for size in (None, 5))
+    (chosen,), (beam,) = (
+        responder.answer([message], SearchSettings(size), explained=True) for size in (None, 5)
+    )
     assert chosen.confidence is not None is not chosen.probability
     assert toy.translate(best, tmp_path, [message], "-precision", "fp32", "-beam_size", 5) == [
         beam.text
     ]
     if parts[0] == "bytes":
-        with toy.serving(tmp_path / "out") as server:
+        with toy.serving(tmp_path / "out", "--no-quiet", "--no-blanks") as server:
             _, (answer,) = toy.request(server, "/v1/replies", {"messages": [message]})
         assert answer["replies"][0]["text"] == chosen.text
 

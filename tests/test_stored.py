@@ -39,7 +39,7 @@ def test_a_stored_way_of_choosing_opens_whole():
     assert (
         choosing.stored() == Checkpoint(VERSIONS[2] / "model_best.safetensors").header["choosing"]
     )
-    assert responder.reply(["Hello"])[0].confidence is not None
+    assert responder.answer(["Hello"])[0].confidence is not None
 
 
 def test_a_stored_run_resumes(stored, capsys):

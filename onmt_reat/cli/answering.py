@@ -1,8 +1,8 @@
 """The options that `reat chat` and `reat serve` share. They mean what `onmt_translate`'s do."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE
 
@@ -10,6 +10,13 @@ if TYPE_CHECKING:
     from onmt_reat.responding.responder import Responder
     from onmt_reat.search.settings import SearchSettings
 
+TERMS: dict[str, Any] = {
+    "dest": "terms",
+    "action": "append",
+    "default": [],
+    "metavar": "TEXT",
+    "help": "a name or figure of your own, which is never blanked; may be repeated",
+}
 _SEARCH_OPTIONS = {
     "beam_size": POSITIVE_COUNT,
     "n_best": POSITIVE_COUNT,
@@ -32,6 +39,14 @@ def add_model(parser: ArgumentParser) -> None:
 
 def add_answering(parser: ArgumentParser) -> None:
     add_model(parser)
+    add = parser.add_argument_group("suggestions").add_argument
+    add(
+        "--blanks",
+        action=BooleanOptionalAction,
+        help="for details that the conversation lacks (default: on, unless fitted without)",
+    )
+    add("--term", **TERMS)
+    add("--no-quiet", dest="quiet", action="store_false", help="reply even when unsure")
     add = parser.add_argument_group("search, as in onmt_translate").add_argument
     add("--precision", choices=["auto", "fp32", "bf16", "int8"], default="auto")
     add("--gpu", type=int, default=-1, metavar="N")
@@ -49,7 +64,13 @@ def load(arguments: Namespace) -> "tuple[Responder, SearchSettings]":
     settings = SearchSettings(**{name: value for name, value in given.items() if value is not None})
     reuse_freed_memory()
     responder = Responder.load(
-        arguments.model, arguments.data, None, arguments.precision, arguments.gpu
+        arguments.model,
+        arguments.data,
+        precision=arguments.precision,
+        gpu=arguments.gpu,
+        blanks=arguments.blanks,
+        terms=arguments.terms,
+        quiet=arguments.quiet,
     )
-    responder.model.choosing_for(settings)  # Refuses unsuitable settings before any message.
+    responder.check(settings)
     return responder, settings

@@ -5,8 +5,12 @@ from argparse import ArgumentParser, Namespace
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from onmt_reat.cli import answering
+
+if TYPE_CHECKING:
+    from onmt_reat.responding.results import Reply
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,9 +31,9 @@ def run(arguments: Namespace) -> None:
         if line.strip() != "/candidates":
             (answer,) = responder.reply([[*history, line]], settings, explained=False)
             history += filter(None, (answer.message, answer.text))
-            print(*(reply.text for reply in answer.replies), sep="\n", flush=True)
-            if not answer.replies:
-                print("  (no reply is confident enough)", file=sys.stderr)
+            print(*map(_marked, answer.replies), sep="\n", flush=True)
+            if answer.quiet:
+                print(f"  (no suggestion: {answer.quiet})", file=sys.stderr)
             if answer.was_cut:
                 print("  (only the start of the message was read)", file=sys.stderr)
             sources = [
@@ -38,6 +42,10 @@ def run(arguments: Namespace) -> None:
             ] or ["There were no candidates."]
         if line.strip() == "/candidates" or arguments.candidates:
             print(*(f"  {source}" for source in sources), sep="\n", flush=True)
+
+
+def _marked(reply: "Reply") -> str:
+    return reply.text + "  (approved)" * (reply.kind == "approved")
 
 
 def _typed_lines() -> Iterator[str]:

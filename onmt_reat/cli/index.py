@@ -26,10 +26,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from onmt_reat.corpus.files import read_lines
-    from onmt_reat.models.checkpoint import Checkpoint
+    from onmt_reat.models.checkpoint import open_model
     from onmt_reat.workflows.indexing import add_pairs, remove_replies
 
-    folder = Checkpoint(arguments.model).open_data(arguments.data)
+    _, folder = open_model(arguments.model, arguments.data)
     if arguments.action == "add":
         add_pairs(
             folder, sources(arguments.files, arguments.responses, arguments), arguments.restore

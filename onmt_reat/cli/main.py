@@ -8,6 +8,7 @@ from typing import NoReturn, TextIO
 
 from onmt_reat import __version__
 from onmt_reat.cli import (
+    answers,
     bench,
     chat,
     evaluate,
@@ -33,6 +34,7 @@ _COMMANDS = (
     export,
     chat,
     serve,
+    answers,
     index,
     evaluate,
     ratings,

@@ -75,6 +75,13 @@ class PreparedFolder:
             )
         return cls(path, MANIFEST.loads(manifest.read_bytes(), manifest))
 
+    @classmethod
+    def without_index(cls, path: Path, settings: dict[str, Any]) -> "PreparedFolder":
+        """Make the folder of a model that has approved answers alone."""
+        folder = cls(path, {"settings": settings, "files": {}, "unchecked_files": []})
+        folder.save_manifest()
+        return folder
+
     @property
     def settings(self) -> dict[str, Any]:
         return self.manifest["settings"]

@@ -68,7 +68,7 @@ class Source:
             return
         finder = Finder(self.options)
         try:
-            with closing(Log(account, self.options.responders)) as log:
+            with closing(Log(account, self.options.responders, self.options.verbatim)) as log:
                 reader = _Reader(self.options, finder, log)
                 for path in (self.path, *self.companions):
                     if path.is_dir() or path.suffix.lower() == ".zip":

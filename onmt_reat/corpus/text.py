@@ -1,6 +1,7 @@
 """The one normal form of text, and the one word segmenter."""
 
 import unicodedata
+from collections.abc import Sequence
 
 import regex
 
@@ -12,6 +13,7 @@ _INVISIBLE = regex.compile(
 _NOT_A_LETTER = regex.compile(r"[\p{P}\s\ufeff]")
 _LETTERS = regex.compile(r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+", regex.V1)
 _WORD = regex.compile(r"(\p{Han}+)|([\w--\p{Han}]+(?:['’][\w--\p{Han}]+)*|(?=\S)\X)", regex.V1)
+_ENGLISH_SHARE = 0.75  # Of the words.
 _UNSPACED = regex.compile(r"[\p{Line_Break=Complex_Context}\p{Hiragana}\p{Katakana}]")
 
 
@@ -19,6 +21,18 @@ def normalise(text: str) -> str:
     """NFC, with single spaces and no invisible characters. Case and punctuation stay."""
     visible = text if text.isprintable() else _INVISIBLE.sub("", text)
     return " ".join(unicodedata.normalize("NFC", visible).split())
+
+
+def normalise_lines(text: str) -> str:
+    """The same, but line breaks stay."""
+    return "\n".join(map(normalise, text.splitlines())).strip()
+
+
+def is_english(texts: Sequence[str]) -> bool:
+    from simplemma import in_target_language
+
+    sample = texts[:: max(1, len(texts) // 200)]
+    return in_target_language(" ".join(sample), "en") >= _ENGLISH_SHARE
 
 
 def words(text: str) -> list[str]:

@@ -8,6 +8,8 @@ from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Generator, Part, Scorer
 from onmt_reat.models.registry import GENERATORS, SCORERS
 from onmt_reat.storage.formats import CHECKPOINT
+from onmt_reat.storage.ownership import MANIFEST_FILE
+from onmt_reat.storage.team import has_team_folder
 from onmt_reat.storage.tensors import TensorFile
 
 EXPORTED_WEIGHTS = "model.safetensors"
@@ -61,3 +63,13 @@ class Checkpoint(TensorFile):
                 f"{self.path} was not trained on {folder.path}: {cause}. "
                 "Name its own prepared folder with -reat_data"
             )
+
+
+def open_model(path: Path, data: Path | None = None) -> tuple[Checkpoint | None, PreparedFolder]:
+    """A model of approved answers alone has no checkpoint."""
+    if not (path / EXPORTED_WEIGHTS).exists() and (path / MANIFEST_FILE).exists():
+        folder = PreparedFolder.open(path.resolve())
+        if not folder.has_index and has_team_folder(path):
+            return None, folder
+    checkpoint = Checkpoint(path)
+    return checkpoint, checkpoint.open_data(data)

@@ -48,6 +48,8 @@ def main(parser: ArgumentParser, argv: Sequence[str], given: Given) -> None:
     options.add("reat_candidates", type=Path, metavar="FILE", help="Look candidates up here.")
     options.add("reat_min_confidence", type=SHARE, default=0.0, help="Below it, a blank line.")
     options.add("reat_with_confidence", action="store_true", help="Add it as a last column.")
+    options.add("reat_blanks", action="store_true", help="For details that the message lacks.")
+    options.add("reat_terms", nargs="+", default=[], metavar="TEXT", help="Never blanked.")
     options.add("reat_encoding", type=encoding, help="Of -src and -tgt. Default: UTF-8.")
     opt = options.parse(argv, given)
     if len(opt.models) > 1:
@@ -71,9 +73,9 @@ def translate(opt: Namespace) -> None:
     references = read_lines(Path(opt.tgt), opt.reat_encoding) if opt.tgt else None
     if references is not None:
         align([(opt.src, messages), (opt.tgt, references)])
-    responder = Responder.load(
-        Path(opt.models[0]), opt.reat_data, opt.reat_candidates, opt.precision, opt.gpu
-    )
+    loading = (opt.reat_data, opt.reat_candidates, opt.precision, opt.gpu)
+    responder = Responder.load(opt.models[0], *loading, terms=opt.reat_terms)
+    limit = responder.checkpoint.architecture.src_seq_length_trunc
     started = time.perf_counter()
     answers: list[Answer] = []
 
@@ -82,7 +84,9 @@ def translate(opt: Namespace) -> None:
             part = slice(start, start + _MESSAGES_AT_A_TIME)
             gold = references and references[part]
             turns = [turns_in_line(line, responder.folder.context) for line in messages[part]]
-            for answer in responder.answer(turns, settings, gold, opt.batch_size, start):
+            for answer in responder.answer(
+                turns, settings, gold, opt.batch_size, start, blanks=opt.reat_blanks
+            ):
                 answers.append(answer)
                 if opt.verbose:
                     log.info(_described(len(answers), answer, references))
@@ -92,7 +96,7 @@ def translate(opt: Namespace) -> None:
                     yield "\t".join(map(str, columns))
 
     write_lines(Path(opt.output), lines())
-    _summarise(answers, responder.checkpoint.architecture.src_seq_length_trunc)
+    _summarise(answers, limit)
     if opt.report_time:
         seconds = time.perf_counter() - started
         log.info(f"Total translation time (s): {seconds:.3f}")

@@ -1,20 +1,31 @@
 """Answers that a team has approved. They are matched by meaning, and suggested word for word."""
 
 import json
+import logging
 import shutil
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
 from onmt_reat.corpus.folder import ENCODER_FOLDER, PreparedFolder
 from onmt_reat.corpus.history import last_turn
-from onmt_reat.corpus.text import normalise
+from onmt_reat.corpus.masking import Masker
+from onmt_reat.corpus.text import is_english, normalise_lines
 from onmt_reat.errors import ReatError
-from onmt_reat.responding.matching import Scale, default_encoder
+from onmt_reat.responding.matching import (
+    ENCODER,
+    MULTILINGUAL_ENCODER,
+    Match,
+    Matcher,
+    Scale,
+    unrelated_cosine,
+)
+from onmt_reat.responding.results import Reply
 from onmt_reat.retrieval.edits import caseless
 from onmt_reat.retrieval.index import stored_pairs
 from onmt_reat.storage.locks import exclusive
@@ -23,9 +34,12 @@ from onmt_reat.storage.team import TeamStore
 if TYPE_CHECKING:
     from onmt_reat.models.pretrained.encoder import SentenceEncoder
 
+log = logging.getLogger(__name__)
+
 MOST_CHARACTERS = 10_000  # Of a question, or of an answer.
 _STAMP = "answers"
 _SCALE_FILE = "scale.json"
+_SMALLER_ENCODERS = "sentence-transformers/all-MiniLM"  # They suit a long history, being quick.
 
 
 @dataclass(frozen=True)
@@ -35,19 +49,26 @@ class ApprovedAnswer:
     questions: list[str]
 
 
-class Match(NamedTuple):
-    answer: str
-    question: str  # The one that is most like the message.
-    similarity: float
-    confidence: float | None
-
-
-class _Loaded(NamedTuple):
+@dataclass(frozen=True)
+class _Loaded:
     stamp: int | None
     answers: list[ApprovedAnswer]
-    questions: list[np.ndarray]  # (questions, size) for each answer
-    centroids: np.ndarray  # (answers, size)
-    answer_of: dict[str, int]  # By a question's key.
+    vectors: list[np.ndarray]  # (questions, size) for each answer
+    scale: Scale | None
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        assert self.scale
+        return Matcher([found.questions for found in self.answers], self.vectors, self.scale)
+
+    @cached_property
+    def exact(self) -> dict[str, Match]:
+        """By a question's key."""
+        return {
+            _key(question): Match(row, place, 1.0)
+            for row, found in enumerate(self.answers)
+            for place, question in enumerate(found.questions)
+        }
 
 
 class Approved:
@@ -59,7 +80,7 @@ class Approved:
         self._encoder_path = self._store.folder / ENCODER_FOLDER
         self._lock = threading.Lock()  # A tokenizer serves one thread at a time.
         self._encoder: SentenceEncoder | None = None
-        self._loaded = _Loaded(None, [], [], np.empty(0), {})
+        self._loaded = _Loaded(None, [], [], None)
 
     def add(
         self, pairs: Iterable[tuple[str, str]], encoder: str | None = None
@@ -68,9 +89,7 @@ class Approved:
 
         A second answer to a question replaces the first. Only the first call may name an encoder.
         """
-        wanted = {_key(q): (q, answer) for q, answer in map(self._checked, pairs)}
-        if not wanted:
-            raise ReatError("no question and answer was given")
+        wanted = {_key(q): (q, answer) for q, answer in checked(pairs, self._folder.masker)}
         questions = [question for question, _ in wanted.values()]
         self._install_encoder(encoder, questions)
         vectors = self.encode(questions).astype("<f2")
@@ -100,31 +119,33 @@ class Approved:
             with self._store.writing(_STAMP) as database:
                 database.executemany("DELETE FROM answers WHERE id = ?", zip(unwanted))
 
-    def match(self, messages: Sequence[str], count: int) -> list[list[Match]]:
+    def replies(
+        self, messages: Sequence[str], count: int, least_confidence: float = 0.0
+    ) -> list[list[Reply]]:
         """Up to `count` answers that fit the last turn of each stored message, best first."""
-        _, answers, questions, centroids, answer_of = self._current()
-        if not (answers and messages):
-            return [[] for _ in messages]
-        texts = list(map(last_turn, messages))
-        vectors, scale = self.encode(texts), self.scale
-        found = []
-        for text, vector, similarities in zip(texts, vectors, vectors @ centroids.T, strict=True):
-            if (asked := answer_of.get(_key(text))) is not None:
-                similarities[asked] = 2  # Its other questions must not draw it away.
-            best = np.argsort(-similarities)[:count]
-            found.append(
-                [
-                    Match(
-                        answers[row].answer,
-                        answers[row].questions[(questions[row] @ vector).argmax()],
-                        scale.similarity(similarities[row]),
-                        scale.confidence(similarities[row], np.delete(similarities, row)),
-                    )
-                    for row in best
-                    if text and scale.fits(similarities[row], similarities[best[0]])
-                ]
-            )
-        return found
+        loaded, texts = self._current(), list(map(last_turn, messages))
+        # Its answer's other questions must not draw a message away from its very own.
+        found = {text: [one] for text in texts if (one := loaded.exact.get(_key(text)))}
+        if loaded.answers and (others := [t for t in dict.fromkeys(texts) if t and t not in found]):
+            found |= zip(others, loaded.matcher.match(others, self.encode), strict=True)
+
+        def reply(match: Match) -> Reply:
+            own = loaded.answers[match.answer]
+            asked = own.questions[match.question]
+            return Reply.whole(own.answer, "approved", [asked], match.confidence)
+
+        return [
+            [
+                reply(match)
+                for match in found.get(text, [])[:count]
+                if match.confidence is None or match.confidence >= least_confidence
+            ]
+            for text in texts
+        ]
+
+    @property
+    def has_encoder(self) -> bool:
+        return self._encoder_path.exists()
 
     @torch.no_grad()
     def encode(self, texts: Sequence[str]) -> np.ndarray:
@@ -137,19 +158,6 @@ class Approved:
     @property
     def scale(self) -> Scale:
         return Scale(**json.loads((self._encoder_path / _SCALE_FILE).read_bytes()))
-
-    def _checked(self, pair: tuple[str, str]) -> tuple[str, str]:
-        """A question is masked as messages are. An answer is the team's own, with its lines."""
-        if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(t, str) for t in pair):
-            raise ReatError("an approved answer is given as two texts: a question and its answer")
-        if max(map(len, pair)) > MOST_CHARACTERS:
-            raise ReatError(f"a question or an answer is over {MOST_CHARACTERS:,} characters")
-        question = self._folder.masker.clean(pair[0])
-        answer = "\n".join(map(normalise, pair[1].splitlines())).strip()
-        if not (question and answer):
-            lacking = "answer" if question else "question"
-            raise ReatError(f"{(question or answer)[:60]!r} has no {lacking}; nothing was added")
-        return question, answer
 
     def _install_encoder(self, name: str | None, questions: Sequence[str]) -> None:
         """Copy it into the model, which then needs no hub, wherever it is moved."""
@@ -164,27 +172,37 @@ class Approved:
                 if not path.exists():
                     source = name or self._usual_encoder(questions)
                     encoder, scratch = SentenceEncoder(source), path.with_name(".encoder.partial")
+                    with torch.no_grad():
+                        unrelated = unrelated_cosine(lambda texts: encoder(texts).numpy())
+                    scale = Scale(hub.credit(source)["name"], unrelated)
                     shutil.rmtree(scratch, ignore_errors=True)
-                    encoder.save(scratch)
-                    scale = Scale.of(encoder, hub.credit(source)["name"])
+                    encoder.half().save(scratch)
                     (scratch / _SCALE_FILE).write_text(json.dumps(vars(scale)), "utf-8")
                     scratch.rename(path)
-                    self._encoder = encoder
-        if name and hub.credit(name)["name"] != (present := hub.credit(str(path))["name"]):
+        if name and hub.credit(name)["name"] != (present := self.scale.encoder):
             raise ReatError(f"this model's answers are matched by {present}, which cannot change")
 
     def _usual_encoder(self, questions: Sequence[str]) -> str:
-        """The one that the model's own was tuned from, or else one for the team's language."""
+        """One for the team's language. Where the team chose the model's own, that one."""
         from onmt_reat.models.pretrained import hub
 
-        folder = self._folder
-        if folder.settings["encoder"]:
-            own = str(folder.checked(ENCODER_FOLDER))
-            credit = hub.credit(own)
-            return own if credit["revision"] == "unknown" else credit["name"]  # Not from a hub.
+        folder, own = self._folder, None
         if folder.has_index:  # One question is too little to tell a language by.
             questions = [pair.response for pair in stored_pairs(folder.path / folder.index_name)]
-        return default_encoder(questions)
+            own = str(folder.checked(ENCODER_FOLDER)) if folder.settings["encoder"] else None
+        name = default_encoder(questions)
+        if own and not (credit := hub.credit(own))["name"].startswith(_SMALLER_ENCODERS):
+            if credit["revision"] == "unknown":  # It is not from a hub.
+                return own
+            name = credit["name"]
+        try:
+            hub.local_folder(name)
+        except ReatError as error:
+            if own is None:
+                raise
+            log.warning(f"The model's own encoder will match answers, less well: {error}")
+            return own
+        return name
 
     def _current(self) -> _Loaded:
         with self._store.reading() as database:
@@ -203,16 +221,35 @@ class Approved:
                 vectors.append([])
             answers[-1].questions.append(question)
             vectors[-1].append(np.frombuffer(vector, "<f2"))
-        questions = [np.array(own, np.float32) for own in vectors]
-        # The mean of an answer's questions tells it better than the nearest one does.
-        centroids = np.array([(mean := own.mean(0)) / np.linalg.norm(mean) for own in questions])
-        answer_of = {_key(q): row for row, found in enumerate(answers) for q in found.questions}
-        self._loaded = loaded = _Loaded(stamp, answers, questions, centroids, answer_of)
+        arrays = [np.array(own, np.float32) for own in vectors]
+        self._loaded = loaded = _Loaded(stamp, answers, arrays, self.scale if answers else None)
         return loaded
 
     def list(self) -> list[ApprovedAnswer]:
         """Oldest first."""
         return [ApprovedAnswer(a.id, a.answer, [*a.questions]) for a in self._current().answers]
+
+
+def default_encoder(texts: Sequence[str]) -> str:
+    return ENCODER if is_english(texts) else MULTILINGUAL_ENCODER
+
+
+def checked(pairs: Iterable[tuple[str, str]], masker: Masker) -> list[tuple[str, str]]:
+    """A question is masked as messages are. An answer is the team's own, with its lines."""
+    found = []
+    for pair in pairs:
+        if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(t, str) for t in pair):
+            raise ReatError("an approved answer is given as two texts: a question and its answer")
+        if max(map(len, pair)) > MOST_CHARACTERS:
+            raise ReatError(f"a question or an answer is over {MOST_CHARACTERS:,} characters")
+        question, answer = masker.clean(pair[0]), normalise_lines(pair[1])
+        if not (question and answer):
+            lacking = "answer" if question else "question"
+            raise ReatError(f"{(question or answer)[:60]!r} has no {lacking}; nothing was added")
+        found.append((question, answer))
+    if not found:
+        raise ReatError("no question and answer was given")
+    return found
 
 
 def _key(question: str) -> str:

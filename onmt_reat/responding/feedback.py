@@ -16,7 +16,7 @@ from onmt_reat.storage.team import TeamStore
 
 ACTIONS = ("sent", "edited", "dismissed")
 MOST_CHARACTERS = 20_000  # Of the turns that are kept, of the suggestion, and of the sent reply.
-MOST_RECALLED = 10_000  # The newest sent replies. `reat fit --from` indexes them all.
+MOST_RECALLED = 5_000  # The newest sent replies. `reat fit --from` indexes them all.
 _STAMP = "feedback"
 
 # A reply no longer counts once it was dismissed or edited for the same message.
@@ -38,7 +38,6 @@ class Feedback:
     def __init__(self, folder: PreparedFolder) -> None:
         self._folder = folder
         self._store = TeamStore(folder.path)
-        self._recalled: tuple[int | None, list[Pair], np.ndarray | None] = (None, [], None)
 
     def record(
         self, turns: Sequence[str], suggestion: str, kind: str, action: str, sent: str | None = None
@@ -103,22 +102,19 @@ class Feedback:
                 "WHERE barred(message) OR barred(suggestion) OR barred(sent)"
             )
 
-    def recalled(self, encoding: Encoding | None) -> tuple[list[Pair], np.ndarray | None]:
-        """The sent replies that may be suggested again, newest first, and their messages' vectors.
+    def stamp(self) -> int | None:
+        """It changes whenever the records do."""
+        with self._store.reading() as database:
+            return self._store.stamp(database, _STAMP)
+
+    def sent(self, encoding: Encoding) -> tuple[list[Pair], np.ndarray]:
+        """The replies that may be suggested again, newest first, and their messages' vectors.
 
         Approved answers are not among them, or one that was withdrawn would live on here.
         """
         with self._store.reading() as database:
-            stamp = self._store.stamp(database, _STAMP)
-            if stamp == self._recalled[0]:
-                return self._recalled[1:]
             rows = database.execute(_SENT, (False, MOST_RECALLED)).fetchall()
-        vectors = self._vectors(rows, encoding) if encoding and rows else None
-        self._recalled = (stamp, [Pair(*row[1:3]) for row in rows], vectors)
-        return self._recalled[1:]
-
-    def _vectors(self, rows: list[tuple], encoding: Encoding) -> np.ndarray:
-        """They are made when first needed, so that recording never waits for a model."""
+        # Vectors are made when first needed, so that recording never waits for a model.
         found = {number: vector for number, _, _, name, vector in rows if name == encoding.name}
         if new := {number: message for number, message, *_ in rows if number not in found}:
             made = encoding.encode(list(new.values())).astype("<f2")
@@ -128,9 +124,9 @@ class Feedback:
                     "UPDATE feedback SET encoder = ?, vector = ? WHERE id = ? AND sent IS NOT NULL",
                     [(encoding.name, found[number], number) for number in new],
                 )
-        return np.array([np.frombuffer(found[row[0]], "<f2") for row in rows], np.float32)
+        vectors = np.array([np.frombuffer(found[row[0]], "<f2") for row in rows], np.float32)
+        return [Pair(*row[1:3]) for row in rows], vectors
 
     def _edits(self) -> Edits:
         """As they are now: `reat index remove` may have run since the model was loaded."""
-        folder = PreparedFolder.open(self._folder.path)
-        return Edits.of(folder) if folder.has_index else Edits()
+        return Edits.of(PreparedFolder.open(self._folder.path))

@@ -14,7 +14,7 @@ from onmt_reat.models.blanks import Blanks
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.interface import Scorer
 from onmt_reat.models.texts import Prompt, Response, Responses, take
-from onmt_reat.responding.results import Reply
+from onmt_reat.responding.results import Reply, plain_replies
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.scoring.choosing import Choosing, build_scorers
 from onmt_reat.scoring.pool import write_pools
@@ -32,21 +32,24 @@ class TrainedModel:
         device: torch.device,
         precision: torch.dtype,
         int8: bool,
+        terms: Sequence[str],
     ) -> None:
         self._checkpoint = checkpoint
         self._folder = folder
         self._precision = precision
         self.generator = checkpoint.generator(folder).to(device)
         self.generator.freeze(precision, int8)
-        self._blanks = Blanks.of(checkpoint.architecture, folder)
+        self._blanks = Blanks(folder, terms) if checkpoint.architecture.reat_blanks else None
         # `reat fit` sets this where the generator's replies were no better.
         self.serves_retrieval: bool = checkpoint.header.get("serves_retrieval", False)
         stored = checkpoint.header.get("choosing")
         self.choosing = Choosing.of(stored) if stored else None
 
-    def prompt(self, stored_message: str, candidates: Sequence[Candidate]) -> Prompt:
+    def prompt(
+        self, stored_message: str, candidates: Sequence[Candidate], also_known: Sequence[str] = ()
+    ) -> Prompt:
         prompt = Prompt.of(stored_message, candidates)
-        return self._blanks.in_prompt(prompt) if self._blanks else prompt
+        return self._blanks.in_prompt(prompt, also_known) if self._blanks else prompt
 
     def choosing_for(self, settings: SearchSettings) -> Choosing | None:
         """The model's own way of choosing among several replies, if these settings leave it on."""
@@ -59,20 +62,6 @@ class TrainedModel:
         return choosing
 
     def respond(
-        self,
-        prompts: Sequence[Prompt],
-        settings: SearchSettings,
-        batch_size: int,
-        first_position: int,
-    ) -> list[list[Response]]:
-        """With blanks, if it was trained with them."""
-        found = self._respond(prompts, settings, batch_size, first_position)
-        if (blanks := self._blanks) is None:
-            return found
-        groups = zip(found, prompts, strict=True)
-        return [[blanks.in_response(one, prompt) for one in group] for group, prompt in groups]
-
-    def _respond(
         self,
         prompts: Sequence[Prompt],
         settings: SearchSettings,
@@ -98,10 +87,23 @@ class TrainedModel:
             for pool in pools
         ]
 
+    def without_flaws(
+        self, prompts: Sequence[Prompt], responses: Responses, settings: SearchSettings
+    ) -> list[list[Response]]:
+        """What a person wrote has none. Nor is it a flaw to stop at a limit that the caller set."""
+        may_stop = settings.max_length < SearchSettings.max_length or settings.max_length_ratio
+
+        def is_sound(prompt: Prompt, response: Response) -> bool:
+            checked = replace(response, finished=True) if may_stop else response
+            return response.retrieved or not self._flaws([prompt], [[checked]]).item()
+
+        groups = zip(prompts, responses, strict=True)
+        return [[one for one in group if is_sound(prompt, one)] for prompt, group in groups]
+
     @torch.no_grad()
     def explained(self, prompts: Sequence[Prompt], responses: Responses) -> list[list[Reply]]:
         """Replies with their attention, and the discriminator's probability."""
-        replies = [list(map(Reply.of, group)) for group in responses]
+        replies = plain_replies(prompts, responses)
         answered = np.flatnonzero([bool(group) for group in responses])
         for places in similar_batches(self.generator.widths(prompts)[answered], BATCH_SIZE):
             rows = answered[places]
@@ -136,6 +138,12 @@ class TrainedModel:
         if discriminator is not None:
             discriminator.to(self.generator.device).set_precision(self._precision)
         return discriminator
+
+    @cached_property
+    def _flaws(self) -> Scorer:
+        lexicon = self.choosing.lexicon if self.choosing else None
+        architecture = self._checkpoint.architecture
+        return build_scorers(["flaws"], architecture, self._folder, None, lexicon)["flaws"]
 
     @cached_property
     def _scorers(self) -> dict[str, Scorer]:

@@ -1,13 +1,20 @@
 """What a responder returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from onmt_reat.models.interface import AttentionMap
-from onmt_reat.models.texts import Response
+from onmt_reat.models.texts import Prompt, Response, Responses
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.search.constraints import BANNED
 
 KINDS = ("approved", "past", "draft")
+
+# Why an answer has no replies.
+EMPTY = "the message is empty"
+OFF_TOPIC = "the message is unlike any that the team has answered"
+NO_MATCH = "no approved answer fits the message"
+UNSURE = "no reply was good enough"
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,12 @@ class Reply:
     sources: list[str] = field(default_factory=list, hash=False)
 
     @classmethod
-    def of(cls, response: Response) -> "Reply":
+    def whole(cls, text: str, kind: str, sources: list[str], confidence: float | None) -> "Reply":
+        """One that no generator wrote."""
+        return cls(text, 0.0, 0, True, confidence=confidence, kind=kind, sources=sources)
+
+    @classmethod
+    def of(cls, response: Response, prompt: Prompt) -> "Reply":
         return cls(
             response.text,
             response.score,
@@ -32,7 +44,13 @@ class Reply:
             response.finished,
             confidence=response.confidence,
             kind="past" if response.retrieved else "draft",
+            sources=[response.text] if response.retrieved else list(prompt.candidates),
         )
+
+
+def plain_replies(prompts: Sequence[Prompt], responses: Responses) -> list[list[Reply]]:
+    groups = zip(prompts, responses, strict=True)
+    return [[Reply.of(one, prompt) for one in group] for prompt, group in groups]
 
 
 SILENCE = Reply("", BANNED, 0, finished=True)  # Its score is below any real one.

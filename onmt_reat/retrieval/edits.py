@@ -11,6 +11,7 @@ from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.retrieval.index import stored_pairs
 from onmt_reat.storage.atomic import stored_lines, write_lines
 from onmt_reat.storage.digests import digest_value
+from onmt_reat.storage.team import TEAM_FOLDER
 
 _ADDED = "added.tsv"
 _REMOVED = "removed.txt"
@@ -34,9 +35,14 @@ class Edits:
     added: tuple[Pair, ...] = ()
     removed: frozenset[str] = frozenset()  # Digests only: the text itself may be what had to go.
 
+    @staticmethod
+    def home(folder: PreparedFolder) -> Path:
+        """With no index, there is still feedback to remove."""
+        return folder.path / (folder.index_name if folder.has_index else TEAM_FOLDER)
+
     @classmethod
     def of(cls, folder: PreparedFolder) -> "Edits":
-        index = folder.path / folder.index_name
+        index = cls.home(folder)
         removed = frozenset(stored_lines(index / _REMOVED) if (index / _REMOVED).exists() else ())
         added: Iterable[Pair] = ()
         if (index / _ADDED).exists():

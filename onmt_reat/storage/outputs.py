@@ -15,6 +15,7 @@ from onmt_reat.storage.atomic import is_stream, replacing
 from onmt_reat.storage.commits import commit, discard_staging, finish_commit, start_staging
 from onmt_reat.storage.locks import exclusive
 from onmt_reat.storage.ownership import holds_tensors, own_names, owner, record, recorded_names
+from onmt_reat.storage.team import TEAM_FOLDER, has_team_folder
 
 Inputs = Iterable[Path | str | None]  # Those that were not given may be None or "".
 
@@ -64,11 +65,14 @@ def check_output_folder(
 ) -> set[str]:
     """For a folder that is written whole. Returns what it holds, which `proof` must all name.
 
-    Hidden files, such as a file manager's or Git's, are neither refused nor touched.
+    Hidden files, such as a file manager's or Git's, are neither refused nor touched. Nor is what
+    a team has added.
     """
     check_output(folder)
     finish_commit(folder)
     present = {path.name for path in folder.iterdir()} if folder.exists() else set()
+    if has_team_folder(folder):
+        present.remove(TEAM_FOLDER)
     ours = present & proof(folder)
     replaced = [staging_path(folder), *(folder / name for name in ours)]
     for given in map(Path, filter(None, inputs)):

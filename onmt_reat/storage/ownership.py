@@ -5,6 +5,7 @@ from pathlib import Path
 
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.formats import MANIFEST, RECORD
+from onmt_reat.storage.team import TEAM_FOLDER, has_team_folder
 
 MANIFEST_FILE = "manifest.json"
 RECORD_FILE = ".written-by-reat.json"  # For what no manifest lists.
@@ -12,7 +13,8 @@ RECORD_FILE = ".written-by-reat.json"  # For what no manifest lists.
 
 def own_names(folder: Path) -> set[str]:
     """The relative paths that REAT wrote in `folder`. A subfolder counts with all that it holds."""
-    return listed_names(folder) | recorded_names(folder)
+    team = {TEAM_FOLDER} if has_team_folder(folder) else set()
+    return listed_names(folder) | recorded_names(folder) | team
 
 
 def listed_names(folder: Path) -> set[str]:

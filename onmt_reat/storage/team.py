@@ -91,12 +91,15 @@ class TeamStore:
         if not self.path.exists():
             return
         copy = TeamStore(folder)
+        # The database goes first, as an answer is stored only after its encoder.
         copy.folder.mkdir()
         with self.reading() as database, closing(sqlite3.connect(copy.path)) as destination:
             database.backup(destination)
-        for path in self.folder.glob("[!.]*/*"):
-            (copy.folder / path.parent.name).mkdir(exist_ok=True)
-            shutil.copyfile(path, copy.folder / path.relative_to(self.folder))
+        for path in self.folder.rglob("*"):
+            name = path.relative_to(self.folder)
+            if path.is_file() and not name.parts[0].startswith((".", DATABASE_FILE)):
+                (copy.folder / name).parent.mkdir(exist_ok=True)
+                shutil.copyfile(path, copy.folder / name)
 
     @contextmanager
     def _transaction(self, path: Path | str, kind: str) -> Iterator[sqlite3.Connection]:

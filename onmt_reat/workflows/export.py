@@ -8,22 +8,35 @@ from torch import Tensor
 
 from onmt_reat import __version__
 from onmt_reat.corpus.folder import PreparedFolder, locked
-from onmt_reat.models.checkpoint import EXPORTED_WEIGHTS, Checkpoint
+from onmt_reat.models.checkpoint import EXPORTED_WEIGHTS, Checkpoint, open_model
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.formats import CHECKPOINT
 from onmt_reat.storage.outputs import output_folder
+from onmt_reat.storage.team import TeamStore
 from onmt_reat.storage.tensors import prefixed, save_tensors
 
 
 def export(model: Path, out: Path, data: Path | None) -> None:
-    source = Checkpoint(model).open_data(data).path
+    source = open_model(model, data)[1].path
     with output_folder(out, [model, source]) as staging:
         write_export(model, source, staging)
 
 
+def write_answers_alone(out: Path, settings: dict[str, Any]) -> PreparedFolder:
+    """Into an empty folder: a model that has no generator and no index."""
+    about = "It suggests approved answers. Use it with `reat chat`, `reat serve` or `reat answers`."
+    write_lines(out / "README.md", ["# A REAT reply model", "", about])
+    return PreparedFolder.without_index(out, settings)
+
+
 def write_export(model: Path, data: Path, out: Path) -> None:
-    """Into an empty folder."""
-    checkpoint = Checkpoint(model)
+    """Into an empty folder, with the team's answers and feedback."""
+    checkpoint, folder = open_model(model, data)
+    TeamStore(data).copy_to(out)
+    if checkpoint is None:
+        write_answers_alone(out, folder.settings)
+        PreparedFolder(out, folder.manifest).save_manifest()
+        return
     with locked(data, wait=True):
         folder = checkpoint.open_data(data)  # As it is now that no one can change it.
         names = (folder.index_name, folder.tokenizer.file_name, folder.ranker_name)
@@ -49,6 +62,12 @@ def write_export(model: Path, data: Path, out: Path) -> None:
         "resumable": False,
         "data": folder.fingerprint | {"path": "."},
     }
+    if "generator" in in_folders and (lexicon := header.get("choosing", {}).get("lexicon")):
+        # Only a generator with the corpus's own tokenizer needs the rare words. They hold names,
+        # which `reat index remove` could not reach here.
+        header["choosing"] = header["choosing"] | {
+            "lexicon": lexicon | {"words": lexicon["common"]}
+        }
     save_tensors(out / EXPORTED_WEIGHTS, CHECKPOINT, weights, header)
     write_lines(out / "README.md", _model_card(checkpoint, folder, _credits(out)))
 
@@ -80,7 +99,7 @@ def _model_card(
         **credits,
         "Retrieval": f"{settings['candidates']} candidates from {settings['documents']} documents",
         "Earlier turns read": folder.context,
-        "Blanks for details": "yes" if model.reat_blanks else "no",
+        "Trained with blanks": "yes" if model.reat_blanks else "no",
         "Checkpoint": f"step {header['step']:,}, {header['phase']} phase",
         "Decoding": "suggests past replies" if header.get("serves_retrieval") else searching,
         "Training data": f"digest {folder.identity[:12]}",

@@ -1,11 +1,13 @@
 """`reat index`: changes the past replies that a trained model draws on."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from itertools import chain, count
 from pathlib import Path
+
+import regex
 
 from onmt_reat.corpus.cleaning import read_clean
 from onmt_reat.corpus.conversations import Pair
@@ -19,6 +21,7 @@ from onmt_reat.corpus.folder import (
 from onmt_reat.corpus.reading import Source
 from onmt_reat.corpus.splitting import SPLITS, check_usable
 from onmt_reat.errors import ReatError
+from onmt_reat.responding.feedback import Feedback
 from onmt_reat.retrieval.candidates import filtered_records
 from onmt_reat.retrieval.edits import Edits, caseless, turns
 from onmt_reat.retrieval.index import stored_pairs
@@ -33,7 +36,16 @@ _STAGING = ".index.partial"
 
 
 def add_pairs(folder: PreparedFolder, sources: Sequence[Source], restore: bool) -> None:
-    new = list(dict.fromkeys(chain(*read_clean(sources, folder.settings))))
+    if not folder.has_index:
+        raise ReatError(
+            f"{folder.path} has approved answers alone, and no index: "
+            "learn from conversations with `reat fit FILE --from MODEL`"
+        )
+    index_pairs(folder, chain(*read_clean(sources, folder.settings)), restore)
+
+
+def index_pairs(folder: PreparedFolder, pairs: Iterable[Pair], restore: bool = False) -> None:
+    new = list(dict.fromkeys(pairs))
     with _changing(folder.path) as (folder, staged):
         edits, indexed = Edits.of(folder), _indexed(folder)
         if restore:
@@ -52,7 +64,7 @@ def take_over(folder: PreparedFolder, earlier: PreparedFolder) -> None:
         earlier = PreparedFolder.open(earlier.path)
         edits = Edits(removed=Edits.of(earlier).removed)
         pairs = edits.allowed(dict.fromkeys(_indexed(earlier) + _indexed(folder)))
-        _stage_index(folder, staged, pairs, edits, earlier)
+        _stage_index(folder, staged, pairs, edits, *[earlier] * earlier.has_index)
 
 
 def index_held_out(folder: PreparedFolder) -> None:
@@ -63,28 +75,56 @@ def index_held_out(folder: PreparedFolder) -> None:
 
 
 def remove_replies(folder: PreparedFolder, replies: Sequence[str]) -> None:
-    """From the index and, in a prepared folder, from all that a later training would read."""
+    """From the index, the feedback and, in a prepared folder, all that training would read."""
     unwanted = list(filter(None, map(folder.masker.clean, replies)))
     if not unwanted:
         raise ReatError("no reply was named: give files of replies, or --reply")
+    feedback = Feedback(folder)
     with _changing(folder.path) as (folder, staged):
         edits, indexed = Edits.of(folder), _indexed(folder)
         splits = {split: folder.pairs(split) for split in SPLITS if folder.has_pairs}
-        pairs = set(chain(indexed, *splits.values()))
-        texts = {caseless(text) for pair in pairs for text in turns(pair)}
-        for reply in unwanted:
-            if caseless(reply) not in texts and not edits.bars(reply):
-                raise ReatError(f"{reply[:60]!r} is not in the index; nothing was removed")
-        edits = edits.removing(unwanted)
-        kept = edits.allowed(indexed)
-        if not kept:
-            raise ReatError("that would leave the index empty; nothing was removed")
-        _stage_splits(folder, staged, splits, edits)
-        _stage_index(folder, staged, kept, edits)
+        pairs = set(chain(indexed, feedback.texts(), *splits.values()))
+        edits = edits.removing(_as_stored(unwanted, pairs, edits))
+        if folder.has_index:
+            kept = edits.allowed(indexed)
+            if not kept:
+                raise ReatError("that would leave the index empty; nothing was removed")
+            _stage_splits(folder, staged, splits, edits)
+            _stage_index(folder, staged, kept, edits)
+        else:
+            edits.save(Edits.home(folder))
         discard_staging(staging_path(folder.path.resolve()))  # A stopped `prepare` left copies.
+    feedback.forget(edits.bars)  # Last, as no barred text can be recorded from now on.
     left = edits.allowed(pairs)
     log.info(f"Removed {len(pairs) - len(left):,} pairs")
     _warn_of_longer_texts(left, unwanted)
+
+
+def _as_stored(replies: list[str], pairs: set[Pair], edits: Edits) -> list[str]:
+    """A team sees a past reply with blanks, so it may name one in that form."""
+    texts = {caseless(text) for pair in pairs for text in turns(pair)}
+    found = []
+    for reply in replies:
+        if caseless(reply) in texts or edits.bars(reply):
+            found.append(reply)
+        elif filled := _fillings(reply, pairs):
+            found += filled
+        else:
+            raise ReatError(f"{reply[:60]!r} is not in the index; nothing was removed")
+    return found
+
+
+def _fillings(shown: str, pairs: set[Pair]) -> list[str]:
+    """The stored texts that differ from a shown one only in the details at its blanks."""
+    from onmt_reat.corpus.details import Blanker  # Its dictionaries are slow to load.
+
+    pieces = regex.split(r"\[[a-z]+\]", shown)
+    if len(pieces) == 1:
+        return []
+    texts = {text for pair in pairs for text in turns(pair)}
+    blank = Blanker().blank
+    likely = (text for text in texts if all(piece in text for piece in pieces))
+    return [text for text in likely if blank(text, [shown]) == shown]
 
 
 @contextmanager
@@ -96,13 +136,14 @@ def _changing(path: Path) -> Iterator[tuple[PreparedFolder, PreparedFolder]]:
         try:
             start_staging(staged.path)
             yield folder, staged
-            commit(staged.path, path, obsolete=[folder.index_name])
+            if folder.has_index:
+                commit(staged.path, path, obsolete=[folder.index_name])
         finally:
             discard_staging(staged.path)
 
 
 def _indexed(folder: PreparedFolder) -> list[Pair]:
-    return list(stored_pairs(folder.checked(folder.index_name)))
+    return list(stored_pairs(folder.checked(folder.index_name))) if folder.has_index else []
 
 
 def _stage_index(

@@ -185,7 +185,7 @@ def test_an_export_needs_no_backbone_and_transformers_loads_it(encoder_data, hub
     own = shutil.copytree(hub, tmp_path / "hub")
     best = toy.train(encoder_data, tmp_path / "model", *options(own, reat_choose="true"))
     messages = ["Do cooks like tea?", "", "<|im_end|>"]
-    expected = Responder.load(best, precision="fp32").reply(messages)
+    expected = Responder.load(best, precision="fp32").answer(messages, explained=True)
     beams = toy.translate(
         best, tmp_path, messages, "-beam_size", 5, "-max_length", 8, "-precision", "fp32"
     )
@@ -194,9 +194,9 @@ def test_an_export_needs_no_backbone_and_transformers_loads_it(encoder_data, hub
     out = (tmp_path / "out").rename(tmp_path / "shipped")
 
     responder = Responder.load(out, precision="fp32")
-    for found, answer in zip(responder.reply(messages), expected, strict=True):
+    for found, answer in zip(responder.answer(messages, explained=True), expected, strict=True):
         assert (found.text, found.probability) == (answer.text, pytest.approx(answer.probability))
-    searched = responder.reply(messages, SearchSettings(beam_size=5, max_length=8))
+    searched = responder.answer(messages, SearchSettings(beam_size=5, max_length=8))
     assert [answer.text for answer in searched] == beams
     assert AutoModelForCausalLM.from_pretrained(out / "generator").config.model_type == "llama"
     assert "tuned from llama, revision unknown, licence mit" in (out / "README.md").read_text()

@@ -24,7 +24,7 @@ MESSAGES = [
 
 @pytest.fixture(scope="module")
 def responder(exported):
-    return Responder.load(str(exported), precision="fp32")
+    return Responder.load(str(exported), precision="fp32", quiet=False)
 
 
 def test_an_export_answers_as_onmt_translate_does_with_the_training_folder_gone(
@@ -35,7 +35,7 @@ def test_an_export_answers_as_onmt_translate_does_with_the_training_folder_gone(
     toy.reat("export", project / "run" / model.name, "--out", project / "out")
     shipped = (project / "out").rename(tmp_path / "shipped")
     shutil.rmtree(project)
-    assert [a.text for a in Responder.load(shipped, precision="fp32").reply(MESSAGES)] == expected
+    assert [a.text for a in Responder.load(shipped, precision="fp32").answer(MESSAGES)] == expected
     assert toy.translate(shipped, tmp_path, MESSAGES, "-precision", "fp32") == expected
     assert "Validation perplexity" in (shipped / "README.md").read_text()
     with pytest.raises(SystemExit, match="exists"):

@@ -67,7 +67,7 @@ def test_a_loaded_model_follows_its_index_and_additions_outlast_prepare(
     responder, pair = Responder.load(model), ("refund", "We will send the money back today.")
 
     def best():
-        return responder.reply([pair[0]])[0].candidates[0].response
+        return responder.answer([pair[0]])[0].candidates[0].response
 
     assert best() != pair[1]
     toy.reat("index", "add", model, toy.write_tsv(tmp_path / "new.tsv", [pair]))

@@ -34,7 +34,7 @@ def chooser(data, model, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def responder(chooser):
-    return Responder.load(chooser, precision="fp32")
+    return Responder.load(chooser, precision="fp32", quiet=False)
 
 
 def test_an_explicit_beam_size_is_still_a_plain_beam_search(model, chooser, responder, tmp_path):
@@ -53,13 +53,13 @@ def test_every_interface_chooses_the_same_whatever_the_batch(chooser, responder,
     expected = [answer.text for answer in answers]
     assert toy.translate(chooser, tmp_path, MESSAGES[::-1], "-precision", "fp32") == expected[::-1]
     toy.reat("export", chooser, "--out", tmp_path / "out")
-    exported = Responder.load(tmp_path / "out", precision="fp32")
+    exported = Responder.load(tmp_path / "out", precision="fp32", quiet=False)
     assert [a.text for a in exported.reply(MESSAGES, SearchSettings(n_best=3))] == expected
 
 
 def test_each_feature_is_its_own_models_score(responder):
     folder, model, messages = responder.folder, responder.model, MESSAGES[::3]
-    candidates = responder.retriever.retrieve(messages)
+    candidates = responder.drafter.retriever.retrieve(messages)
     prompts = list(map(Prompt.of, messages, candidates))
     settings = PoolSettings(samples=3, temperature=1.0, beams=2, candidates=True)
     architecture = responder.checkpoint.architecture
@@ -127,7 +127,7 @@ def test_a_reply_with_a_word_that_no_one_wrote_has_no_confidence(chooser, respon
     choosing = responder.model.choosing
     assert {"tea", "love"} <= choosing.lexicon.words
     assert responder.reply(MESSAGES[:1])[0].confidence > 0
-    unlettered = Responder.load(chooser, precision="fp32")
+    unlettered = Responder.load(chooser, precision="fp32", quiet=False)
     unlettered.model.choosing = replace(choosing, lexicon=Lexicon(frozenset(), frozenset()))
     assert unlettered.reply(MESSAGES[:1])[0].confidence == 0
 

@@ -67,7 +67,9 @@ def test_held_out_replies_follow_from_the_history(model, tmp_path, capsys):
 
 def test_the_python_api_takes_turns(model):
     long_ago = ["unread", "word " * 200, *TEA[1:]]
-    tea, soup, cut, typed = Responder.load(model).reply([TEA, SOUP, long_ago, "\t".join(TEA)])
+    tea, soup, cut, typed = Responder.load(model, quiet=False).reply(
+        [TEA, SOUP, long_ago, "\t".join(TEA)]
+    )
     assert (tea.message, tea.text, soup.text) == (YES, "Here is your tea.", "Here is your soup.")
     assert tea.replies[0].attention.message.words[:5] == ["Yes", ",", "please", "", "Would"]
     assert not cut.was_cut

@@ -73,7 +73,8 @@ class Account:
 
 
 class Log:
-    def __init__(self, account: Account, responders: Sequence[str]) -> None:
+    def __init__(self, account: Account, responders: Sequence[str], verbatim: bool = False) -> None:
+        self.verbatim = verbatim
         self.account = account
         self.people = People()
         self.labels: Counter[bool] = Counter()  # By whether they spell yes or no.

@@ -22,6 +22,7 @@ class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # A role's name, or number from 1.
     responders: Sequence[str] = ()
     layout: Path | None = None
+    verbatim: bool = False  # Responses keep their lines and markup, as approved answers must.
 
 
 class Unrecognised(ReatError):

@@ -15,7 +15,7 @@ from onmt_reat.corpus.formats.plain import END_OF_TURN, END_OF_UTTERANCE
 from onmt_reat.corpus.formats.sides import NOT_SPEAKING
 from onmt_reat.corpus.formats.transcripts import add_transcript
 from onmt_reat.corpus.formats.values import NO, YES, canonical, identifier, key_of, plain, text_of
-from onmt_reat.corpus.text import normalise
+from onmt_reat.corpus.text import normalise, normalise_lines
 from onmt_reat.errors import ReatError
 
 _VERDICTS = {
@@ -92,7 +92,11 @@ class Rows:
             value_of(columns, values, "label")
         )
         for response in _each(value_of(columns, values, "response")):
-            text = _unmarked(MARKUPS[columns.markup](response))
+            text = (
+                normalise_lines(response)
+                if log.verbatim
+                else _unmarked(MARKUPS[columns.markup](response))
+            )
             log.add_pair(conversation, Pair(message, text), earlier, negative)
 
     def _turns(self, columns: Columns, values: Sequence[Any]) -> list[str]:

@@ -28,7 +28,7 @@ def choosing(model: Path, folder: PreparedFolder, count: int) -> Iterator[Row]:
             # The second to answer finds Lucene's caches warm, so they take turns.
             for name in list(_SEARCHES)[:: (-1) ** number]:
                 started = time.perf_counter()
-                responder.reply(messages[start : start + size], _SEARCHES[name], explained=False)
+                responder.answer(messages[start : start + size], _SEARCHES[name])
                 times[name].append(1000 * (time.perf_counter() - started))
         figures = (Figure(name, median(found)) for name, found in times.items())
         yield Row(f"Replies with retrieval, {size} at a time", "ms", *figures)

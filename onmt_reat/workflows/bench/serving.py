@@ -38,6 +38,7 @@ def serving(systems: Systems) -> Iterator[Row]:
     for precision in dict.fromkeys([systems.inference_precisions[0], "fp32"]):
         log.info(f"Serving REAT: {precision}")
         options = ["--gpu", device, "--precision", precision, *_serve_lengths(systems)]
+        options += ["--no-blanks", "--no-quiet"]  # The peer drafts every reply, and has no blanks.
         with running(["reat", "serve", systems.our_model, *options], {}) as server:
             ours = load_test(precision, server, systems.folder.messages("test")[:count])
         yield Row("Server with retrieval, one client's median", "ms", ours.latency, quickest)

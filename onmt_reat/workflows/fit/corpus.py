@@ -5,6 +5,7 @@ import random
 from dataclasses import replace
 from itertools import accumulate, chain
 
+from onmt_reat.corpus import text
 from onmt_reat.corpus.conversations import Conversation, Pair
 from onmt_reat.corpus.history import SEPARATOR, last_turn
 from onmt_reat.errors import ReatError
@@ -15,14 +16,10 @@ log = logging.getLogger(__name__)
 
 FEWEST_PAIRS = 50
 _FEWEST_DIALOGUES = 4  # One each for valid and test, and two that give each other candidates.
-_ENGLISH_SHARE = 0.75  # Of the words.
 
 
 def is_english(pairs: list[Pair]) -> bool:
-    from simplemma import in_target_language
-
-    sample = pairs[:: max(1, len(pairs) // 200)]
-    return in_target_language(" ".join(pair.response for pair in sample), "en") >= _ENGLISH_SHARE
+    return text.is_english([pair.response for pair in pairs])
 
 
 def drawn(conversations: list[Conversation], most_pairs: int, seed: int) -> list[Conversation]:

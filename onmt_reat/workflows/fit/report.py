@@ -47,7 +47,7 @@ class Report:
             started = time.monotonic()
             if drafts and started + seconds > deadline:
                 break
-            answers = responder.reply([m.split(SEPARATOR) for m, _ in batch], explained=False)
+            answers = responder.answer([m.split(SEPARATOR) for m, _ in batch])
             prompts = map(
                 responder.model.prompt, (m for m, _ in batch), (a.candidates for a in answers)
             )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onmt_reat.corpus.cleaning import read_clean
 from onmt_reat.corpus.folder import ENCODER_FOLDER, PreparedFolder
@@ -16,7 +16,6 @@ from onmt_reat.errors import ReatError
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.pretrained import hub
 from onmt_reat.plugin.train import options_of
-from onmt_reat.retrieval.edits import Edits
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.commits import discard_staging, staged_for, start_staging
 from onmt_reat.storage.digests import digest_value
@@ -34,6 +33,9 @@ from onmt_reat.workflows.fit.report import Report
 from onmt_reat.workflows.indexing import index_held_out, take_over
 from onmt_reat.workflows.prepare import prepare
 from onmt_reat.workflows.prepare_settings import PrepareSettings
+
+if TYPE_CHECKING:
+    from onmt_reat.workflows.fit.answers import Team
 
 log = logging.getLogger(__name__)
 
@@ -53,16 +55,18 @@ class FitSettings:
     terms: Sequence[str]
 
 
-def fit(sources: Sequence[Source], preparing: PrepareSettings, settings: FitSettings) -> list[str]:
+def fit(
+    sources: Sequence[Source], preparing: PrepareSettings, settings: FitSettings, team: "Team"
+) -> list[str]:
     """Returns the lines of the report. A stopped run goes on from its folder beside `out`."""
     out, inputs = settings.out.resolve(), [path for source in sources for path in source.paths]
-    in_place = settings.earlier is not None and settings.earlier.resolve() == out
-    with output_folder(out, inputs, replace=in_place) as staging:
+    with output_folder(out, inputs + team.inputs, replace=team.in_place) as staging:
         run = _Run(out.with_name(f"{out.name}.fitting"), preparing, settings)
-        run.prepare(sources)
+        run.prepare(sources, team)
         model = run.train()
         report = run.report(model)
         write_export(model, run.data, staging)
+        team.finish(staging)
     discard_staging(run.work)
     return [*report.lines(), f"The model is ready. Try: reat serve {settings.out}"]
 
@@ -97,12 +101,9 @@ class _Run:
             terms=[*architecture.reat_terms, *self.settings.terms],
         )
 
-    def prepare(self, sources: Sequence[Source]) -> None:
+    def prepare(self, sources: Sequence[Source], team: "Team") -> None:
         settings = self.settings
-        conversations = read_clean(sources, asdict(self.preparing))
-        if self.earlier:
-            allowed = map(Edits.of(self.earlier).allowed, conversations)
-            conversations = [pairs for pairs in allowed if pairs]
+        conversations = team.with_feedback(read_clean(sources, asdict(self.preparing)))
         pairs = list(chain(*drawn(conversations, sum(map(len, conversations)), 1)))
         request = [asdict(self.preparing), list(map(str, asdict(settings).values()))]
         purpose = digest_value([pairs, request, self.earlier and self.earlier.manifest])
