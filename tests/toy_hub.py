@@ -1,5 +1,7 @@
 """Tiny transformers models with random weights, in the layouts of real ones."""
 
+import re
+
 import torch
 
 import toy
@@ -54,4 +56,25 @@ def build(folder):
     hf.BertModel(hf.BertConfig(**sizes)).save_pretrained(folder / "bert")
     tokenizer.chat_template = None
     tokenizer.save_pretrained(folder / "bert")
+    return folder
+
+
+def bag_of_words(folder, texts):
+    """A sentence encoder whose cosines can be told by eye: they count the shared words."""
+    import transformers as hf
+    from tokenizers import BertWordPieceTokenizer
+
+    torch.manual_seed(0)
+    words = {word for text in texts for word in re.findall(r"\w+", text.lower())}
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *sorted(words)]
+    pieces = BertWordPieceTokenizer({word: number for number, word in enumerate(vocabulary)})
+    sizes = _SIZES | {"hidden_size": 512, "num_hidden_layers": 0, "vocab_size": len(vocabulary)}
+    model = hf.BertModel(hf.BertConfig(**sizes), add_pooling_layer=False)
+    parts = model.embeddings
+    for unread in (parts.position_embeddings, parts.token_type_embeddings):
+        unread.weight.data.zero_()
+    parts.word_embeddings.weight.data[:4] = 0
+    model.save_pretrained(folder)
+    tokenizer = hf.PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer, pad_token="[PAD]")
+    tokenizer.save_pretrained(folder)
     return folder

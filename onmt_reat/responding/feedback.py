@@ -22,9 +22,9 @@ _STAMP = "feedback"
 # A reply no longer counts once it was dismissed or edited for the same message.
 _SENT = """
     SELECT id, message, sent, encoder, vector FROM feedback AS own
-    WHERE sent IS NOT NULL AND (message, sent) NOT IN (
-        SELECT message, suggestion FROM feedback
-        WHERE message = own.message AND id > own.id AND action != 'sent'
+    WHERE sent IS NOT NULL AND NOT EXISTS (
+        SELECT 1 FROM feedback
+        WHERE message = own.message AND suggestion = own.sent AND id > own.id AND action != 'sent'
     ) AND (kind != 'approved' OR action = 'edited' OR ?)
     ORDER BY id DESC LIMIT ?"""
 
@@ -83,6 +83,14 @@ class Feedback:
         own = {row[0] for row in edits}
         kept = (Pair(*row[1:3]) for row in every[::-1] if row[0] in own or row[2] in approved)
         return self._edits().allowed(dict.fromkeys(kept))
+
+    def dismissed(self, message: str) -> set[str]:
+        """The suggestions for a stored message that were last dismissed, as they were shown."""
+        with self._store.reading() as database:
+            rows = database.execute(
+                "SELECT suggestion, action FROM feedback WHERE message = ? ORDER BY id", (message,)
+            )
+            return {text for text, action in dict(rows.fetchall()).items() if action == "dismissed"}
 
     def texts(self) -> list[Pair]:
         """All that it holds: each message with its suggestion, and with its sent reply."""
