@@ -75,6 +75,13 @@ class PreparedFolder:
             )
         return cls(path, MANIFEST.loads(manifest.read_bytes(), manifest))
 
+    @classmethod
+    def without_index(cls, path: Path, settings: dict[str, Any]) -> "PreparedFolder":
+        """Make the folder of a model that has approved answers alone."""
+        folder = cls(path, {"settings": settings, "files": {}, "unchecked_files": []})
+        folder.save_manifest()
+        return folder
+
     @property
     def settings(self) -> dict[str, Any]:
         return self.manifest["settings"]
@@ -116,6 +123,11 @@ class PreparedFolder:
     def has_pairs(self) -> bool:
         """An export has only the index."""
         return "train.src" in self.manifest["files"] and (self.path / "train.src").exists()
+
+    @property
+    def has_index(self) -> bool:
+        """A model of approved answers alone has none."""
+        return bool(self.manifest["files"])
 
     @property
     def ranker_name(self) -> str:
