@@ -1,11 +1,24 @@
-"""Serve a trained model over HTTP, with a page that shows where each reply came from."""
+"""Serve a trained model over HTTP, with a page of suggestions for agents."""
 
 import os
-from argparse import ArgumentParser, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from onmt_reat.bounds import bounded
 from onmt_reat.cli import answering
 from onmt_reat.errors import ReatError
+
+
+def origin(text: str) -> str:
+    """As a browser spells it: in lower case, with no path and no default port."""
+    found = re.fullmatch(r"(https?)://([a-z\d._-]+|\[[a-f\d:]+\])(:\d+)?/?", text.lower(), re.ASCII)
+    if not found:
+        raise ArgumentTypeError(
+            f"must be one site with no path, such as https://desk.example.com, not {text}"
+        )
+    scheme, host, port = found.groups("")
+    is_default = (scheme, port) in (("http", ":80"), ("https", ":443"))
+    return f"{scheme}://{host}{'' if is_default else port}"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,6 +32,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=512,
         metavar="N",
         help="most waiting messages (default: 512)",
+    )
+    add(
+        "--allow-origin",
+        dest="origins",
+        type=origin,
+        action="append",
+        default=[],
+        metavar="URL",
+        help="a site that may call the API and frame the page; may be repeated",
     )
     add("--show-matched-messages", action="store_true", help="reveal what other people asked")
 
@@ -42,5 +64,5 @@ def run(arguments: Namespace) -> None:
         thread.submit(responder.warm_up, settings).result()
         name = arguments.model.resolve().name.removesuffix(".safetensors")
         batcher = Batcher(responder, arguments.queue, thread)
-        shows, context = arguments.show_matched_messages, responder.folder.context
-        serve(Service(name, batcher, settings, shows, context), listener, api_key)
+        service = Service(name, responder, batcher, settings, arguments.show_matched_messages)
+        serve(service, listener, api_key, arguments.origins)

@@ -3,12 +3,13 @@
 import logging
 import signal
 import socket
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import Response
 from prometheus_client import (
     CONTENT_TYPE_LATEST,
@@ -21,22 +22,17 @@ from starlette.exceptions import HTTPException
 
 from onmt_reat import __version__
 from onmt_reat.errors import ReatError
-from onmt_reat.serving import native_api, openai_api
+from onmt_reat.serving import native_api, openai_api, page, team_api
+from onmt_reat.serving.batcher import QueueFull
 from onmt_reat.serving.guard import Guard, refusal
 from onmt_reat.serving.service import Service
 
 log = logging.getLogger(__name__)
 
-_PAGE_FILES = {
-    "/": ("page.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/page.css": ("page.css", "text/css"),
-}
-_PAGE_POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 _SECONDS_TO_FINISH = 30
 
 
-def create_app(service: Service, api_key: str | None) -> FastAPI:
+def create_app(service: Service, api_key: str | None, origins: Sequence[str]) -> FastAPI:
     # FastAPI's own documentation pages load scripts from elsewhere.
     app = FastAPI(title="REAT", version=__version__, docs_url=None, redoc_url=None)
     registry = CollectorRegistry()
@@ -44,9 +40,22 @@ def create_app(service: Service, api_key: str | None) -> FastAPI:
     for name, meaning in (("pending", "Messages in the queue"), ("batches", "Batches answered")):
         gauge = Gauge(f"reat_{name}", meaning, registry=registry)
         gauge.set_function(partial(getattr, service.batcher, name))
-    app.add_middleware(Guard, api_key=api_key, registry=registry)
+    registry.register(team_api.UsageCollector(service.responder.feedback))
+    app.add_middleware(Guard, api_key=api_key, origins=origins, registry=registry)
+    if origins:
+        # Outside the guard: a preflight carries no key, and a sidebar must be able to read a 401.
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST", "PUT", "DELETE"],
+            allow_headers=["*"],  # OpenAI's client sends many of its own.
+            allow_private_network=True,
+            expose_headers=["Retry-After"],
+        )
     app.include_router(native_api.routes(service))
     app.include_router(openai_api.routes(service))
+    app.include_router(team_api.routes(service))
+    app.include_router(page.routes(origins))
 
     @app.get("/health")
     @app.get("/translator/health", include_in_schema=False)
@@ -57,24 +66,22 @@ def create_app(service: Service, api_key: str | None) -> FastAPI:
         return {"status": "ok", "beam_size": service.settings.width}
 
     @app.get("/metrics")
-    async def metrics() -> Response:
+    def metrics() -> Response:  # Not async, because it reads the feedback from disk.
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
-
-    async def page(request: Request) -> Response:
-        name, media_type = _PAGE_FILES[request.url.path]
-        content = Path(__file__).with_name(name).read_bytes()
-        return Response(
-            content, headers={"Content-Security-Policy": _PAGE_POLICY}, media_type=media_type
-        )
-
-    for path in _PAGE_FILES:
-        app.add_api_route(path, page, include_in_schema=False)
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
         return refusal(
             request.url.path, error.status_code, error.detail, getattr(error, "param", None)
         )
+
+    @app.exception_handler(QueueFull)
+    async def busy(request: Request, error: QueueFull) -> Response:
+        return refusal(request.url.path, 503, "the queue is full: try again shortly")
+
+    @app.exception_handler(ReatError)
+    async def explained(request: Request, error: ReatError) -> Response:
+        return refusal(request.url.path, 400 if request.method != "GET" else 500, str(error))
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> Response:
@@ -100,10 +107,12 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(service: Service, listener: socket.socket, api_key: str | None) -> None:
+def serve(
+    service: Service, listener: socket.socket, api_key: str | None, origins: Sequence[str]
+) -> None:
     """Until Ctrl-C or SIGTERM, after which the requests already taken are answered."""
     config = uvicorn.Config(
-        create_app(service, api_key),
+        create_app(service, api_key, origins),
         log_level="warning",
         access_log=False,
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,

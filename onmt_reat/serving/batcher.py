@@ -4,7 +4,7 @@ import asyncio
 import logging
 import traceback
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import islice
@@ -64,6 +64,16 @@ class Batcher:
             if job in self._jobs:  # Its client left before its turn came.
                 self._jobs.remove(job)
                 self.pending -= len(messages)
+
+    async def call[T](self, function: Callable[[], T]) -> T:
+        """Other work for the model's thread. It runs between batches, and counts as a message."""
+        if self.pending >= self._capacity:
+            raise QueueFull
+        self.pending += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, function)
+        finally:
+            self.pending -= 1
 
     async def _work(self) -> None:
         while self._jobs:

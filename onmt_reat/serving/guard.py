@@ -3,6 +3,7 @@
 import hmac
 import ipaddress
 import time
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -11,8 +12,10 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from onmt_reat.serving import page
+
 MOST_BODY_BYTES = 1 << 20
-OPEN_PATHS = ("/", "/page.js", "/page.css", "/health")  # They hold nothing of the model's.
+OPEN_PATHS = (*page.FILES, "/health")  # They hold nothing of the model's.
 _CODES = {401: "invalid_api_key", 404: "not_found", 413: "request_too_large", 503: "queue_full"}
 
 
@@ -41,9 +44,12 @@ def refusal(path: str, status: int, reason: str, param: str | None = None) -> JS
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, api_key: str | None, registry: CollectorRegistry) -> None:
+    def __init__(
+        self, app: ASGIApp, api_key: str | None, origins: Sequence[str], registry: CollectorRegistry
+    ) -> None:
         self._app = app
         self._api_key = api_key
+        self._origins = origins
         self._requests = Counter("reat_requests", "Requests", ["path", "status"], registry=registry)
         self._seconds = Histogram(
             "reat_request_seconds", "Time to answer", ["path"], registry=registry
@@ -81,10 +87,11 @@ class Guard:
                 return None
             return refusal(path, 401, "send the API key as `Authorization: Bearer KEY`")
         # With no key, a web page from elsewhere must not reach us through the user's browser.
-        for url in (f"//{headers.get('host', '')}", headers.get("origin", "//localhost")):
-            if not _names_loopback(url):
-                return refusal(path, 403, "without an API key, only localhost may ask")
-        return None
+        origin = headers.get("origin", "//localhost")
+        is_allowed = origin in self._origins or _names_loopback(origin)
+        if is_allowed and _names_loopback(f"//{headers.get('host', '')}"):
+            return None
+        return refusal(path, 403, "without an API key, only localhost may ask")
 
 
 def _names_loopback(url: str) -> bool:

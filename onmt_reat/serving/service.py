@@ -8,9 +8,10 @@ from itertools import chain
 from fastapi import HTTPException, Request
 
 from onmt_reat.corpus.history import Message, recent_turns
+from onmt_reat.responding.responder import Responder
 from onmt_reat.responding.results import Answer
 from onmt_reat.search.settings import SearchSettings
-from onmt_reat.serving.batcher import AnswerFailed, Batcher, QueueFull
+from onmt_reat.serving.batcher import AnswerFailed, Batcher
 from onmt_reat.serving.guard import BadParameter
 
 MOST_MESSAGES = 64
@@ -20,10 +21,15 @@ MOST_CHARACTERS = 20_000  # In all the messages of a request.
 @dataclass(frozen=True)
 class Service:
     name: str
+    responder: Responder
     batcher: Batcher
     settings: SearchSettings
     shows_matched_messages: bool
-    context: int  # The earlier turns that the model reads.
+
+    @property
+    def context(self) -> int:
+        """The earlier turns that the model reads."""
+        return self.responder.folder.context
 
     async def reply(
         self,
@@ -57,8 +63,6 @@ class Service:
             if answering.cancelled():
                 raise HTTPException(499, "the client left")
             return answering.result()
-        except QueueFull:
-            raise HTTPException(503, "the queue is full: try again shortly") from None
         except AnswerFailed:
             raise HTTPException(500, "the model failed to answer") from None
         finally:

@@ -1,0 +1,155 @@
+// From a customer's message to suggestions, and from a copied reply to the next message.
+
+import { propose } from "./answers.js";
+import { explain } from "./attention.js";
+import { byId, isTouch, recall, remember, setText } from "./dom.js";
+import { selectFirstBlank } from "./editor.js";
+import { record } from "./feedback.js";
+import { request } from "./server.js";
+import { card } from "./suggestion.js";
+import { counted, onlyFilled } from "./text.js";
+import { Thread } from "./thread.js";
+
+const SUGGESTIONS = 3;
+const INVITATION = "Add the customer’s message, and suggestions appear here.";
+
+const box = byId("message");
+const thread = new Thread(() => {
+  box.focus();
+  askAgain();
+});
+let waiting = new AbortController();
+let unused = []; // The suggestions on show, of which the server has heard nothing yet.
+
+function say(text, look = "") {
+  Object.assign(byId("status"), { textContent: text, className: look });
+  byId("cancel").hidden = look !== "working";
+}
+
+function complain(text) {
+  byId("problem").textContent = text;
+  byId("problem").scrollIntoView({ block: "nearest" });
+}
+
+// Suggestions never outlive the message that they answer.
+function reset(status, look) {
+  waiting.abort();
+  waiting = new AbortController();
+  unused = [];
+  byId("suggestions").replaceChildren();
+  byId("problem").textContent = "";
+  byId("write-own").hidden = !thread.awaitsReply || look === "working";
+  say(status, look);
+}
+
+async function answerTo(turns, explained, signal) {
+  const { beam_size: beamSize } = await request("GET", "health", undefined, signal);
+  const body = { messages: [turns], n: Math.min(SUGGESTIONS, beamSize), explain: explained };
+  return (await request("POST", "v1/replies", body, signal))[0];
+}
+
+// `typed` is the message that came from the box. It goes back there if it gets no answer.
+async function ask(typed) {
+  reset("Finding suggestions…", "working");
+  byId("progress").scrollIntoView({ block: "nearest" });
+  const { signal } = waiting;
+  const turns = thread.turns();
+  const giveUp = () => {
+    if (typed) {
+      thread.remove(typed);
+      setText(box, [typed.text, box.value].filter(Boolean).join("\n"));
+    }
+    reset("");
+  };
+  byId("cancel").onclick = () => {
+    giveUp();
+    say("Cancelled.");
+    box.focus();
+  };
+  const answer = await answerTo(turns, false, signal).catch((error) => error);
+  if (signal.aborted) return;
+  if (!(answer instanceof Error)) return show(answer, turns);
+  giveUp();
+  complain(`${answer.message} What you typed is kept: choose “Suggest replies” to try again.`);
+}
+
+function askAgain() {
+  if (thread.awaitsReply) ask();
+  else reset(INVITATION);
+}
+
+function show(answer, turns) {
+  const count = answer.replies.length;
+  const found = count ? `${counted(count, "suggestion")}.` : `No suggestion: ${answer.quiet ?? "nothing fits well enough"}.`;
+  reset(answer.was_cut ? `${found} The message is long, so part of its middle was skipped.` : found);
+  unused = [...answer.replies];
+  const why = (reply) => () => explain(reply, answer.candidates, (signal) => answerTo(turns, true, signal));
+  const cards = answer.replies.map((reply) => addCard(reply, turns, why(reply)));
+  if (isTouch) byId("results").scrollIntoView();
+  // Unless the agent has moved on to something else.
+  else if (count && !box.value && document.activeElement.closest("#ask")) focus(cards[0]);
+}
+
+const focus = (node) => selectFirstBlank(node.querySelector("textarea"));
+
+function addCard(reply, turns, why) {
+  const tell = (suggestion, action, sent) =>
+    record(turns, suggestion, action, sent).catch((error) => complain(`Your choice was not saved. ${error.message}`));
+  const node = card(reply, {
+    explain: why,
+    failed: complain,
+    approve: (text) => propose(turns.at(-1), text),
+    copied(text) {
+      if (reply.kind !== "own") tell(reply, onlyFilled(reply.text, text) ? "sent" : "edited", text);
+      else if (unused.length) tell(unused[0], "edited", text);
+      thread.add("agent", text);
+      reset("Copied. Paste it to the customer, then add their next message.", "done");
+      if (!isTouch) box.focus();
+    },
+    dismissed() {
+      if (reply.kind === "own") byId("write-own").hidden = false;
+      else tell(reply, "dismissed");
+      unused = unused.filter((other) => other !== reply);
+      const next = node.nextElementSibling ?? node.previousElementSibling;
+      node.remove();
+      say("Dismissed.");
+      if (next && !isTouch) focus(next);
+      else byId("write-own").focus({ preventScroll: true });
+    },
+  });
+  byId("suggestions").append(node);
+  return node;
+}
+
+export function resumeConversation() {
+  if (byId("problem").textContent) byId("ask").requestSubmit();
+  if (!isTouch) box.focus();
+}
+
+export function startConversation() {
+  byId("ask").onsubmit = (event) => {
+    event.preventDefault();
+    const text = box.value.trim();
+    setText(box, "");
+    if (text) ask(thread.add("customer", text));
+    else if (!byId("suggestions").children.length) askAgain();
+  };
+  box.onkeydown = (event) => {
+    // Enter also ends a word in Chinese or Japanese, which Safari tells only by the code 229.
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229 || isTouch) return;
+    event.preventDefault();
+    byId("ask").requestSubmit();
+  };
+  box.oninput = () => remember("typed", box.value);
+  byId("restart").onclick = () => {
+    thread.clear();
+    reset(INVITATION);
+    box.focus();
+  };
+  byId("write-own").onclick = () => {
+    byId("write-own").hidden = true;
+    focus(addCard({ kind: "own", text: "" }, thread.turns()));
+  };
+  setText(box, recall("typed") ?? "");
+  askAgain();
+}

@@ -1,0 +1,17 @@
+// Tells the server what became of a suggestion, and shows the team's shares.
+
+import { byId } from "./dom.js";
+import { request } from "./server.js";
+import { counted } from "./text.js";
+
+function show({ counts, shares }) {
+  const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
+  const percent = (action) => `${Math.round(100 * shares[action])}% ${action}`;
+  byId("shares").textContent = total ? `${counted(total, "suggestion")}: ${percent("sent")}, ${percent("edited")}` : "";
+}
+
+export const showShares = async () => show(await request("GET", "v1/feedback"));
+
+export async function record(turns, { text, kind }, action, sent = null) {
+  show(await request("POST", "v1/feedback", { turns, suggestion: text, kind, action, sent }));
+}

@@ -1,0 +1,117 @@
+"""What a team changes as it works: its approved answers, and what became of suggestions."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from fastapi import APIRouter, HTTPException
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from pydantic import BaseModel, Field
+
+from onmt_reat.errors import ReatError
+from onmt_reat.responding.approved import Approved, ApprovedAnswer
+from onmt_reat.responding.feedback import Feedback
+from onmt_reat.serving.service import Service
+
+MOST_QUESTIONS = 200  # In a request: customers wait while they are encoded.
+
+
+class AnswerRequest(BaseModel, extra="forbid"):
+    questions: list[str] = Field(min_length=1, max_length=MOST_QUESTIONS)
+    answer: str
+
+    def add_to(self, approved: Approved) -> ApprovedAnswer:
+        return approved.add((question, self.answer) for question in self.questions)[0]
+
+
+class FeedbackRequest(BaseModel, extra="forbid"):
+    turns: list[str] = Field(min_length=1, description="Oldest first, with the message last.")
+    suggestion: str
+    kind: Literal["approved", "past", "draft"]
+    action: Literal["sent", "edited", "dismissed"]
+    sent: str | None = Field(None, description="What the customer got. `edited` needs it.")
+
+
+@dataclass(frozen=True)
+class Usage:
+    counts: dict[str, int]
+    shares: dict[str, float]
+
+    @classmethod
+    def of(cls, feedback: Feedback) -> "Usage":
+        counts = feedback.counts()
+        total = sum(counts.values()) or 1
+        return cls(counts, {action: count / total for action, count in counts.items()})
+
+
+@dataclass(eq=False)
+class UsageCollector(Collector):
+    feedback: Feedback
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            usage = Usage.of(self.feedback)
+        except ReatError:  # The other metrics matter most when something is damaged.
+            return
+        for name, meaning, values in (
+            ("reat_feedback", "Suggestions that agents acted on", usage.counts),
+            ("reat_feedback_share", "Each action's share of those suggestions", usage.shares),
+        ):
+            family = GaugeMetricFamily(name, meaning, labels=["action"])
+            for action, value in values.items():
+                family.add_metric([action], value)
+            yield family
+
+
+def routes(service: Service) -> APIRouter:
+    """Those that are not `async` run no model, so they need not wait for its thread."""
+    router = APIRouter(prefix="/v1", tags=["Team"])
+    approved, feedback = service.responder.approved, service.responder.feedback
+
+    def exists(number: int) -> bool:
+        return any(answer.id == number for answer in approved.list())
+
+    def require(number: int) -> None:
+        if not exists(number):
+            raise HTTPException(404, "there is no such answer; someone may have removed it")
+
+    @router.get("/answers")
+    def answers() -> list[ApprovedAnswer]:
+        return approved.list()
+
+    @router.post("/answers")
+    async def add_answer(request: AnswerRequest) -> ApprovedAnswer:
+        """A question that had another answer now has this one."""
+        return await service.batcher.call(lambda: request.add_to(approved))
+
+    @router.put("/answers/{id}")
+    async def replace_answer(id: int, request: AnswerRequest) -> ApprovedAnswer:
+        """The answer that comes back may have a new id."""
+
+        def replace() -> ApprovedAnswer:
+            require(id)
+            saved = request.add_to(approved)  # First, so that a refusal loses nothing.
+            if saved.id == id and set(saved.questions) <= set(request.questions):
+                return saved
+            if exists(id):  # With the questions that were left out.
+                approved.remove([id])
+            return request.add_to(approved) if saved.id == id else saved
+
+        return await service.batcher.call(replace)
+
+    @router.delete("/answers/{id}", status_code=204)
+    def remove_answer(id: int) -> None:
+        require(id)
+        approved.remove([id])
+
+    @router.get("/feedback")
+    def usage() -> Usage:
+        return Usage.of(feedback)
+
+    @router.post("/feedback")
+    def record(request: FeedbackRequest) -> Usage:
+        feedback.record(**request.model_dump())
+        return Usage.of(feedback)
+
+    return router
