@@ -1,6 +1,7 @@
 """REAT's own endpoint, with candidates and attention, and OpenNMT's `/translator/translate`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Request
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field, PositiveInt
 from onmt_reat.corpus.history import turns_in_line
 from onmt_reat.responding.results import Answer
 from onmt_reat.serving.service import MOST_MESSAGES, Service
+from onmt_reat.serving.shortening import answers_to_ends
 
 
 class ReplyRequest(BaseModel, extra="forbid"):
@@ -20,6 +22,9 @@ class ReplyRequest(BaseModel, extra="forbid"):
     n: PositiveInt | None = Field(None, description="Replies to each message.")
     explain: bool = Field(
         True, description="Add the attention and the discriminator's probability."
+    )
+    shorten: bool = Field(
+        False, description="Cut a long message down to its questions, its end and its start."
     )
 
 
@@ -42,9 +47,9 @@ def routes(service: Service) -> APIRouter:
 
     @router.post("/v1/replies", tags=["REAT"])
     async def replies(request: ReplyRequest, client: Request) -> list[Answer]:
-        answers = await service.reply(
-            client, request.messages, request.n, explained=request.explain
-        )
+        reply = partial(service.reply, client, count=request.n, explained=request.explain)
+        turns = service.turns_of(request.messages)
+        answers = await (answers_to_ends(turns, reply) if request.shorten else reply(turns))
         if service.shows_matched_messages:
             return answers
         # They are what other people asked, which the one who asks now has no need to see.

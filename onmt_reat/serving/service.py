@@ -31,6 +31,15 @@ class Service:
         """The earlier turns that the model reads."""
         return self.responder.folder.context
 
+    def turns_of(self, messages: Sequence[Message]) -> list[list[str]]:
+        """Those that are read, which must be within the limit."""
+        turns = [recent_turns(message, self.context) for message in messages]
+        if sum(map(len, chain(*turns))) > MOST_CHARACTERS:
+            raise BadParameter(
+                "messages", f"the messages are over {MOST_CHARACTERS:,} characters in all"
+            )
+        return turns
+
     async def reply(
         self,
         client: Request,
@@ -39,12 +48,7 @@ class Service:
         most_tokens: int | None = None,
         explained: bool = False,
     ) -> list[Answer]:
-        settings = self.settings
-        turns = [recent_turns(message, self.context) for message in messages]
-        if sum(map(len, chain(*turns))) > MOST_CHARACTERS:
-            raise BadParameter(
-                "messages", f"the messages are over {MOST_CHARACTERS:,} characters in all"
-            )
+        settings, turns = self.settings, self.turns_of(messages)
         if count is not None and count > settings.width:
             raise BadParameter("n", f"n must be at most the server's beam size, {settings.width}")
         longest = min(settings.max_length, most_tokens or settings.max_length)

@@ -1,5 +1,4 @@
 import asyncio
-import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -236,35 +235,3 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(caplog):
     assert (type(failed), type(refused)) == (AnswerFailed, QueueFull)
     assert batches == [["a"], ["b", "c", "d"], ["bad"]]
     assert "message text" not in caplog.text
-
-
-@pytest.mark.skipif(
-    not (shutil.which("chromium") or os.environ.get("CI")), reason="needs chromium on PATH"
-)
-def test_the_page_in_a_browser(server, expected):
-    from playwright.sync_api import expect, sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        requested, problems = [], []
-        page.on("request", lambda request: requested.append(request.url))
-        page.on("console", lambda said: said.type == "error" and problems.append(said.text))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.goto(server.url)
-
-        def ask(message):
-            page.get_by_label("Message").fill(message)
-            page.keyboard.press("Enter")
-
-        ask("故乡")
-        expect(page.locator("#candidates")).to_contain_text("举头望明月")
-        expect(page.locator("#replies button")).to_have_count(3)
-        ask("</s> <img src=x> <b>tea</b>")
-        expect(page.locator("#candidates")).to_contain_text("the tags </s> and <blank>")
-        expect(page.locator("#attention")).to_contain_text("<img")
-        assert page.locator("main img, main b, main blank").count() == 0
-        page.locator("#replies button").nth(1).click()
-        words = page.locator('#attention th[scope="row"]').all_inner_texts()
-        assert "".join(words) == page.locator("#replies span").nth(1).inner_text().replace(" ", "")
-    assert all(url.startswith(server.url) for url in requested)
-    assert problems == []

@@ -19,7 +19,7 @@ const thread = new Thread(() => {
   askAgain();
 });
 let waiting = new AbortController();
-let unused = []; // The suggestions on show, of which the server has heard nothing yet.
+let offered = []; // The suggestions for the last message, with those that were dismissed.
 
 function say(text, look = "") {
   Object.assign(byId("status"), { textContent: text, className: look });
@@ -35,7 +35,7 @@ function complain(text) {
 function reset(status, look) {
   waiting.abort();
   waiting = new AbortController();
-  unused = [];
+  offered = [];
   byId("suggestions").replaceChildren();
   byId("problem").textContent = "";
   byId("write-own").hidden = !thread.awaitsReply || look === "working";
@@ -44,7 +44,7 @@ function reset(status, look) {
 
 async function answerTo(turns, explained, signal) {
   const { beam_size: beamSize } = await request("GET", "health", undefined, signal);
-  const body = { messages: [turns], n: Math.min(SUGGESTIONS, beamSize), explain: explained };
+  const body = { messages: [turns], n: Math.min(SUGGESTIONS, beamSize), explain: explained, shorten: true };
   return (await request("POST", "v1/replies", body, signal))[0];
 }
 
@@ -81,8 +81,8 @@ function askAgain() {
 function show(answer, turns) {
   const count = answer.replies.length;
   const found = count ? `${counted(count, "suggestion")}.` : `No suggestion: ${answer.quiet ?? "nothing fits well enough"}.`;
-  reset(answer.was_cut ? `${found} The message is long, so part of its middle was skipped.` : found);
-  unused = [...answer.replies];
+  reset(answer.was_cut ? `${found} The message is long, so only its questions and some other sentences were read.` : found);
+  offered = answer.replies;
   const why = (reply) => () => explain(reply, answer.candidates, (signal) => answerTo(turns, true, signal));
   const cards = answer.replies.map((reply) => addCard(reply, turns, why(reply)));
   if (isTouch) byId("results").scrollIntoView();
@@ -101,7 +101,7 @@ function addCard(reply, turns, why) {
     approve: (text) => propose(turns.at(-1), text),
     copied(text) {
       if (reply.kind !== "own") tell(reply, onlyFilled(reply.text, text) ? "sent" : "edited", text);
-      else if (unused.length) tell(unused[0], "edited", text);
+      else if (offered.length) tell(offered[0], "edited", text);
       thread.add("agent", text);
       reset("Copied. Paste it to the customer, then add their next message.", "done");
       if (!isTouch) box.focus();
@@ -109,7 +109,6 @@ function addCard(reply, turns, why) {
     dismissed() {
       if (reply.kind === "own") byId("write-own").hidden = false;
       else tell(reply, "dismissed");
-      unused = unused.filter((other) => other !== reply);
       const next = node.nextElementSibling ?? node.previousElementSibling;
       node.remove();
       say("Dismissed.");
