@@ -3,6 +3,7 @@
 import logging
 import signal
 import socket
+import sqlite3
 from collections.abc import Sequence
 from functools import partial
 
@@ -81,7 +82,10 @@ def create_app(service: Service, api_key: str | None, origins: Sequence[str]) ->
 
     @app.exception_handler(ReatError)
     async def explained(request: Request, error: ReatError) -> Response:
-        return refusal(request.url.path, 400 if request.method != "GET" else 500, str(error))
+        if request.method != "GET" and not isinstance(error.__context__, OSError | sqlite3.Error):
+            return refusal(request.url.path, 400, str(error))
+        log.error(error)  # It names the server's files, and the client cannot mend them.
+        return refusal(request.url.path, 500, "the team's answers and feedback are out of reach")
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> Response:

@@ -7,12 +7,12 @@ from typing import Literal
 from fastapi import APIRouter, HTTPException
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from onmt_reat.errors import ReatError
 from onmt_reat.responding.approved import Approved, ApprovedAnswer
 from onmt_reat.responding.feedback import Feedback
-from onmt_reat.serving.service import Service
+from onmt_reat.serving.service import MOST_CHARACTERS, Service
 
 MOST_QUESTIONS = 200  # In a request: customers wait while they are encoded.
 
@@ -20,6 +20,13 @@ MOST_QUESTIONS = 200  # In a request: customers wait while they are encoded.
 class AnswerRequest(BaseModel, extra="forbid"):
     questions: list[str] = Field(min_length=1, max_length=MOST_QUESTIONS)
     answer: str
+
+    @field_validator("questions")
+    @classmethod
+    def _within_limit(cls, questions: list[str]) -> list[str]:
+        if sum(map(len, questions)) > MOST_CHARACTERS:
+            raise ValueError(f"the questions are over {MOST_CHARACTERS:,} characters in all")
+        return questions
 
     def add_to(self, approved: Approved) -> ApprovedAnswer:
         return approved.add((question, self.answer) for question in self.questions)[0]
