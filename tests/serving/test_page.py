@@ -112,8 +112,11 @@ def test_a_conversation_by_keyboard_alone(page):
     keys.press("Enter")
     box = page.get_by_role("textbox", name="Approved answer")
     expect(box).to_be_focused()
-    keys.press("Tab")
-    keys.press("Shift+Tab")
+    expect(page.get_by_role("article").nth(1)).to_be_visible()
+    keys.press("Alt+ArrowDown")
+    expect(page.get_by_role("article").nth(1).get_by_role("textbox")).to_be_focused()
+    for key in ("Alt+ArrowUp", "Tab", "Shift+Tab"):
+        keys.press(key)
     keys.type("Ada")
     keys.press("Tab")
     keys.type("eight")

@@ -104,7 +104,8 @@ function addCard(reply, turns, why) {
       else if (offered.length) tell(offered[0], "edited", text);
       thread.add("agent", text);
       reset("Copied. Paste it to the customer, then add their next message.", "done");
-      if (!isTouch) box.focus();
+      if (isTouch) scrollTo(0, 0);
+      else box.focus();
     },
     dismissed() {
       if (reply.kind === "own") byId("write-own").hidden = false;
@@ -138,6 +139,13 @@ export function startConversation() {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229 || isTouch) return;
     event.preventDefault();
     byId("ask").requestSubmit();
+  };
+  byId("suggestions").onkeydown = (event) => {
+    const way = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];
+    const other = event.altKey && event.target.closest("article")[way];
+    if (!other) return;
+    event.preventDefault();
+    focus(other);
   };
   box.oninput = () => remember("typed", box.value);
   byId("restart").onclick = () => {

@@ -7,7 +7,7 @@ import { counted } from "./text.js";
 function show({ counts, shares }) {
   const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
   const percent = (action) => `${Math.round(100 * shares[action])}% ${action}`;
-  byId("shares").textContent = total ? `${counted(total, "suggestion")}: ${percent("sent")}, ${percent("edited")}` : "";
+  byId("shares").textContent = total ? `Of ${counted(total, "suggestion")} so far: ${percent("sent")}, ${percent("edited")}` : "";
 }
 
 export const showShares = async () => show(await request("GET", "v1/feedback"));

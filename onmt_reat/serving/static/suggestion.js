@@ -53,7 +53,7 @@ export function card(reply, on) {
       button("Copy", "primary", copy),
       !isOwn && button("Why this?", "plain", on.explain),
       reply.kind !== "approved" && button("Approve…", "plain", () => on.approve(box.value.trim())),
-      button("Dismiss", "plain last", on.dismissed),
+      button("Dismiss", "plain dismiss", on.dismissed),
     ),
   );
 }
