@@ -8,8 +8,8 @@ from fastapi import APIRouter, Body, Request
 from pydantic import AfterValidator, BaseModel, Field, PositiveInt
 
 from onmt_reat.corpus.history import turns_in_line
-from onmt_reat.responding.results import Answer
-from onmt_reat.serving.service import MOST_MESSAGES, Service
+from onmt_reat.responding.results import Answer, Reply
+from onmt_reat.serving.service import MOST_CHARACTERS, MOST_MESSAGES, Service
 from onmt_reat.serving.shortening import answers_to_ends
 
 
@@ -26,6 +26,10 @@ class ReplyRequest(BaseModel, extra="forbid"):
     shorten: bool = Field(
         False, description="Cut a long message down to its questions, its end and its start."
     )
+
+
+class MatchRequest(BaseModel, extra="forbid"):
+    message: str = Field(max_length=MOST_CHARACTERS)
 
 
 class Source(BaseModel):
@@ -57,6 +61,17 @@ def routes(service: Service) -> APIRouter:
             replace(answer, candidates=[replace(c, matched_message="") for c in answer.candidates])
             for answer in answers
         ]
+
+    @router.post("/v1/answers/match", tags=["REAT"])
+    async def approved_answers(request: MatchRequest) -> list[Reply]:
+        """Those that `/v1/replies` would put first, without the wait for its drafts."""
+        responder, settings = service.responder, service.settings
+
+        def match() -> list[Reply]:
+            stored = [responder.folder.stored_form(request.message)]
+            return responder.approved.replies(stored, settings.width, settings.min_confidence)[0]
+
+        return await service.batcher.call(match)
 
     @router.get("/translator/models", tags=["OpenNMT"])
     async def models() -> list[dict[str, object]]:

@@ -59,6 +59,7 @@ def open_page(browser, server):
 
     yield opened
     for page in pages:
+        page.unroute_all(behavior="ignoreErrors")
         page.context.close()
     assert problems == [] and all(requested)
 
@@ -241,19 +242,38 @@ def test_a_draft_can_be_proposed_as_an_answer(page):
 def test_while_it_waits_old_suggestions_go_and_it_gives_up_in_time(page):
     page.clock.install()
     cards = ask(page, BOOKING)
-    page.route("**/v1/replies", lambda route: None)
-    with page.expect_request("**/v1/replies"):
+    page.route("**/v1/**", lambda route: None)
+    with page.expect_request("**/v1/**"):
         send(page, "Anyone there?")
     expect(page.locator("#status")).to_have_text("Finding suggestions…")
     expect(cards).to_have_count(0)
     press(page, "Cancel")
     expect(message_box(page)).to_have_value("Anyone there?")
 
-    with page.expect_request("**/v1/replies"):
+    with page.expect_request("**/v1/**"):
         press(page, "Suggest replies")
     page.clock.fast_forward(61_000)
     expect(page.locator("#problem")).to_contain_text("did not answer within 60 seconds")
     expect(message_box(page)).to_have_value("Anyone there?")
+
+
+def test_an_approved_answer_does_not_wait_for_drafts_nor_lose_its_edit_to_them(page):
+    held = []
+    page.route("**/v1/replies", lambda route: held.append(route))
+    with page.expect_request("**/v1/replies"):
+        send(page, BOOKING)
+    box = page.get_by_role("textbox", name="Approved answer")
+    box.fill("Yes, Ada.")
+    expect(page.locator("#status")).to_have_text("Looking for more…")
+    held[0].continue_()
+    expect(page.get_by_role("article", name="Draft").first).to_be_visible()
+    expect(box).to_have_value("Yes, Ada.")
+    expect(box).to_be_focused()
+
+
+def test_no_suggestion_comes_with_its_reason(page):
+    expect(ask(page, "\u200b")).to_have_count(0)
+    expect(page.locator("#status")).to_have_text("No suggestion: the message is empty.")
 
 
 def test_a_wrong_key_is_named_and_the_message_waits_for_the_right_one(open_page):
@@ -275,7 +295,7 @@ def test_each_failure_is_explained_and_keeps_what_was_typed(page):
         "busy": lambda route: route.fulfill(status=503, json={}),
         "sign in again": lambda route: route.fulfill(body="<h1>Sign in</h1>"),
     }.items():
-        page.route("**/v1/replies", fail)
+        page.route("**/v1/**", fail)
         send(page, BOOKING)
         expect(page.locator("#problem")).to_contain_text(said)
         expect(message_box(page)).to_have_value(BOOKING)

@@ -19,7 +19,7 @@ MESSAGES = ["Do cooks like tea?", "", "故乡"]
 
 @pytest.fixture(scope="module")
 def server(exported):
-    with toy.serving(exported, "--n-best", 2) as started:
+    with toy.serving(exported, "--n-best", 2, "--no-blanks", "--no-quiet") as started:
         yield started
 
 

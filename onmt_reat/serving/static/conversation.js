@@ -14,6 +14,8 @@ const SUGGESTIONS = 3;
 const INVITATION = "Add the customer’s message, and suggestions appear here.";
 
 const box = byId("message");
+const isNarrow = () => byId("results").offsetTop > box.offsetTop; // They are then below the box.
+const hasCards = () => byId("suggestions").children.length > 0;
 const thread = new Thread(() => {
   box.focus();
   askAgain();
@@ -38,7 +40,7 @@ function reset(status, look) {
   offered = [];
   byId("suggestions").replaceChildren();
   byId("problem").textContent = "";
-  byId("write-own").hidden = !thread.awaitsReply || look === "working";
+  byId("write-own").hidden = !thread.awaitsReply;
   say(status, look);
 }
 
@@ -55,6 +57,8 @@ async function ask(typed) {
   const { signal } = waiting;
   const turns = thread.turns();
   const giveUp = () => {
+    waiting.abort();
+    if (hasCards()) return say("");
     if (typed) {
       thread.remove(typed);
       setText(box, [typed.text, box.value].filter(Boolean).join("\n"));
@@ -66,11 +70,19 @@ async function ask(typed) {
     say("Cancelled.");
     box.focus();
   };
-  const answer = await answerTo(turns, false, signal).catch((error) => error);
-  if (signal.aborted) return;
-  if (!(answer instanceof Error)) return show(answer, turns);
-  giveUp();
-  complain(`${answer.message} What you typed is kept: choose “Suggest replies” to try again.`);
+  try {
+    // Drafts can take seconds, so approved answers do not wait for them.
+    const approved = await request("POST", "v1/answers/match", { message: turns.at(-1) }, signal);
+    offer({ replies: approved.slice(0, SUGGESTIONS), candidates: [] }, turns);
+    if (offered.length) say("Looking for more…", "working");
+    const found = await answerTo(turns, false, signal);
+    offer(found, turns);
+    say(summary(found));
+  } catch (error) {
+    if (signal.aborted) return;
+    giveUp();
+    complain(hasCards() ? error.message : `${error.message} What you typed is kept: choose “Suggest replies” to try again.`);
+  }
 }
 
 function askAgain() {
@@ -78,16 +90,22 @@ function askAgain() {
   else reset(INVITATION);
 }
 
-function show(answer, turns) {
-  const count = answer.replies.length;
-  const found = count ? `${counted(count, "suggestion")}.` : `No suggestion: ${answer.quiet ?? "nothing fits well enough"}.`;
-  reset(answer.was_cut ? `${found} The message is long, so only its questions and some other sentences were read.` : found);
-  offered = answer.replies;
-  const why = (reply) => () => explain(reply, answer.candidates, (signal) => answerTo(turns, true, signal));
-  const cards = answer.replies.map((reply) => addCard(reply, turns, why(reply)));
-  if (isTouch) byId("results").scrollIntoView();
+function summary({ quiet, was_cut: wasCut }) {
+  const found = offered.length ? `${counted(offered.length, "suggestion")}.` : `No suggestion: ${quiet}.`;
+  return wasCut ? `${found} The message is long, so only its questions and some other sentences were read.` : found;
+}
+
+// The cards on show stay as they are, because the agent may be editing one.
+function offer({ replies, candidates }, turns) {
+  const isFirst = !offered.length;
+  const fresh = replies.filter(({ text }) => !offered.some((reply) => reply.text === text));
+  offered.push(...fresh);
+  const why = (reply) => () => explain(reply, candidates, (signal) => answerTo(turns, true, signal));
+  const [first] = fresh.map((reply) => addCard(reply, turns, why(reply)));
+  if (!(isFirst && first)) return;
+  if (isNarrow()) byId("results").scrollIntoView();
   // Unless the agent has moved on to something else.
-  else if (count && !box.value && document.activeElement.closest("#ask")) focus(cards[0]);
+  if (!isTouch && !box.value && document.activeElement.closest("#ask")) focus(first);
 }
 
 const focus = (node) => selectFirstBlank(node.querySelector("textarea"));
@@ -112,7 +130,7 @@ function addCard(reply, turns, why) {
       else tell(reply, "dismissed");
       const next = node.nextElementSibling ?? node.previousElementSibling;
       node.remove();
-      say("Dismissed.");
+      if (byId("cancel").hidden) say("Dismissed.");
       if (next && !isTouch) focus(next);
       else byId("write-own").focus({ preventScroll: true });
     },
@@ -132,7 +150,7 @@ export function startConversation() {
     const text = box.value.trim();
     setText(box, "");
     if (text) ask(thread.add("customer", text));
-    else if (!byId("suggestions").children.length) askAgain();
+    else if (!hasCards()) askAgain();
   };
   box.onkeydown = (event) => {
     // Enter also ends a word in Chinese or Japanese, which Safari tells only by the code 229.

@@ -33,10 +33,11 @@ export function editor(text, label, onchange) {
     event.preventDefault();
     select(next);
   };
-  // A click places the caret after this, so it only matters to those who come by keyboard.
+  // Only on a first visit by keyboard: a finger, or a return from another window, has its own place.
+  box.onpointerdown = () => (box.onfocus = null);
   box.onfocus = () => {
-    const [blank] = blanksIn(box.value);
-    if (blank && box.value === text) select(blank);
+    box.onfocus = null;
+    selectFirstBlank(box);
   };
   box.onclick = () => {
     const blank = blanksIn(box.value).find(({ start, end }) => start < box.selectionStart && box.selectionEnd < end);
