@@ -1,14 +1,16 @@
 """REAT's own endpoint, with candidates and attention, and OpenNMT's `/translator/translate`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Request
 from pydantic import AfterValidator, BaseModel, Field, PositiveInt
 
 from onmt_reat.corpus.history import turns_in_line
-from onmt_reat.responding.results import Answer
-from onmt_reat.serving.service import MOST_MESSAGES, Service
+from onmt_reat.responding.results import Answer, Reply
+from onmt_reat.serving.service import MOST_CHARACTERS, MOST_MESSAGES, Service
+from onmt_reat.serving.shortening import answers_to_ends
 
 
 class ReplyRequest(BaseModel, extra="forbid"):
@@ -21,6 +23,13 @@ class ReplyRequest(BaseModel, extra="forbid"):
     explain: bool = Field(
         True, description="Add the attention and the discriminator's probability."
     )
+    shorten: bool = Field(
+        False, description="Cut a long message down to its questions, its end and its start."
+    )
+
+
+class MatchRequest(BaseModel, extra="forbid"):
+    message: str = Field(max_length=MOST_CHARACTERS)
 
 
 class Source(BaseModel):
@@ -42,9 +51,9 @@ def routes(service: Service) -> APIRouter:
 
     @router.post("/v1/replies", tags=["REAT"])
     async def replies(request: ReplyRequest, client: Request) -> list[Answer]:
-        answers = await service.reply(
-            client, request.messages, request.n, explained=request.explain
-        )
+        reply = partial(service.reply, client, count=request.n, explained=request.explain)
+        turns = service.turns_of(request.messages)
+        answers = await (answers_to_ends(turns, reply) if request.shorten else reply(turns))
         if service.shows_matched_messages:
             return answers
         # They are what other people asked, which the one who asks now has no need to see.
@@ -52,6 +61,17 @@ def routes(service: Service) -> APIRouter:
             replace(answer, candidates=[replace(c, matched_message="") for c in answer.candidates])
             for answer in answers
         ]
+
+    @router.post("/v1/answers/match", tags=["REAT"])
+    async def approved_answers(request: MatchRequest) -> list[Reply]:
+        """Those that `/v1/replies` would put first, without the wait for its drafts."""
+        responder, settings = service.responder, service.settings
+
+        def match() -> list[Reply]:
+            stored = [responder.folder.stored_form(request.message)]
+            return responder.approved.replies(stored, settings.width, settings.min_confidence)[0]
+
+        return await service.batcher.call(match)
 
     @router.get("/translator/models", tags=["OpenNMT"])
     async def models() -> list[dict[str, object]]:

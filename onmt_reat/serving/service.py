@@ -8,9 +8,10 @@ from itertools import chain
 from fastapi import HTTPException, Request
 
 from onmt_reat.corpus.history import Message, recent_turns
+from onmt_reat.responding.responder import Responder
 from onmt_reat.responding.results import Answer
 from onmt_reat.search.settings import SearchSettings
-from onmt_reat.serving.batcher import AnswerFailed, Batcher, QueueFull
+from onmt_reat.serving.batcher import AnswerFailed, Batcher
 from onmt_reat.serving.guard import BadParameter
 
 MOST_MESSAGES = 64
@@ -20,10 +21,24 @@ MOST_CHARACTERS = 20_000  # In all the messages of a request.
 @dataclass(frozen=True)
 class Service:
     name: str
+    responder: Responder
     batcher: Batcher
     settings: SearchSettings
     shows_matched_messages: bool
-    context: int  # The earlier turns that the model reads.
+
+    @property
+    def context(self) -> int:
+        """The earlier turns that the model reads."""
+        return self.responder.folder.context
+
+    def turns_of(self, messages: Sequence[Message]) -> list[list[str]]:
+        """Those that are read, which must be within the limit."""
+        turns = [recent_turns(message, self.context) for message in messages]
+        if sum(map(len, chain(*turns))) > MOST_CHARACTERS:
+            raise BadParameter(
+                "messages", f"the messages are over {MOST_CHARACTERS:,} characters in all"
+            )
+        return turns
 
     async def reply(
         self,
@@ -33,12 +48,7 @@ class Service:
         most_tokens: int | None = None,
         explained: bool = False,
     ) -> list[Answer]:
-        settings = self.settings
-        turns = [recent_turns(message, self.context) for message in messages]
-        if sum(map(len, chain(*turns))) > MOST_CHARACTERS:
-            raise BadParameter(
-                "messages", f"the messages are over {MOST_CHARACTERS:,} characters in all"
-            )
+        settings, turns = self.settings, self.turns_of(messages)
         if count is not None and count > settings.width:
             raise BadParameter("n", f"n must be at most the server's beam size, {settings.width}")
         longest = min(settings.max_length, most_tokens or settings.max_length)
@@ -57,8 +67,6 @@ class Service:
             if answering.cancelled():
                 raise HTTPException(499, "the client left")
             return answering.result()
-        except QueueFull:
-            raise HTTPException(503, "the queue is full: try again shortly") from None
         except AnswerFailed:
             raise HTTPException(500, "the model failed to answer") from None
         finally:
