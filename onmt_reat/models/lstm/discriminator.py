@@ -11,7 +11,7 @@ from onmt_reat.models.dense import Dense
 from onmt_reat.models.embedder import Embedder
 from onmt_reat.models.inputs import Padded
 from onmt_reat.models.interface import Scorer
-from onmt_reat.models.lstm.batch import Batcher
+from onmt_reat.models.lstm.batcher import Batcher
 from onmt_reat.models.recurrent import last_states
 from onmt_reat.models.texts import Prompt, Responses
 from onmt_reat.models.tokens import typed_ids

@@ -18,7 +18,7 @@ from onmt_reat.models.dropout import Dropout
 from onmt_reat.models.embedder import Embedder
 from onmt_reat.models.inputs import Padded
 from onmt_reat.models.interface import AttentionMap, DecodingState, Generator
-from onmt_reat.models.lstm.batch import Batcher
+from onmt_reat.models.lstm.batcher import Batcher
 from onmt_reat.models.lstm.decoder import Steps, Unrolling
 from onmt_reat.models.lstm.encoder import Memory
 from onmt_reat.models.lstm.explaining import attention_maps
