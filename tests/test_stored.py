@@ -6,15 +6,19 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+from safetensors import safe_open
 
 from onmt_reat import Responder
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.models.checkpoint import Checkpoint
+from onmt_reat.storage.formats import CHECKPOINT, MANIFEST
+from onmt_reat.storage.tensors import HEADER_KEY
 from onmt_reat.workflows.prepare_settings import PrepareSettings
 
 import toy
 
-VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
+STORED = Path(__file__).parent / "stored"
+VERSIONS = sorted(STORED.iterdir())
 
 
 @pytest.fixture(params=VERSIONS, ids=lambda path: path.name)
@@ -32,13 +36,27 @@ def test_a_stored_model_gives_its_stored_replies(stored, tmp_path, name):
     assert replies == toy.lines(stored / "replies.txt")
 
 
-def test_a_stored_way_of_choosing_opens_whole():
-    responder = Responder.load(VERSIONS[2] / "model_best.safetensors")
+def test_the_current_formats_have_a_stored_folder():
+    newest = VERSIONS[-1]
+    with safe_open(newest / "model_best.safetensors", framework="pt") as file:
+        assert json.loads(file.metadata()[HEADER_KEY])["version"] == CHECKPOINT.version
+    manifest = json.loads((newest / "data" / "manifest.json").read_text())
+    assert manifest["version"] == MANIFEST.version
+
+
+@pytest.mark.parametrize(("version", "seen"), [("v3", "Wet-0tter"), ("v4", "[password]")])
+def test_a_stored_folder_masks_by_its_own_rules(version, seen):
+    folder = PreparedFolder.open(STORED / version / "data")
+    assert folder.stored_form("My password is Wet-0tter") == f"My password is {seen}"
+
+
+@pytest.mark.parametrize("version", ["v3", "v4"])
+def test_a_stored_way_of_choosing_opens_whole(version):
+    model = STORED / version / "model_best.safetensors"
+    responder = Responder.load(model)
     choosing = responder.model.choosing
     assert "love" in choosing.lexicon.common
-    assert (
-        choosing.stored() == Checkpoint(VERSIONS[2] / "model_best.safetensors").header["choosing"]
-    )
+    assert choosing.stored() == Checkpoint(model).header["choosing"]
     assert responder.answer(["Hello"])[0].confidence is not None
 
 
@@ -59,7 +77,7 @@ def test_a_stored_model_is_exported_and_takes_new_pairs(stored, tmp_path):
 
 @pytest.mark.parametrize("option", ["-reat_copy", "-reat_flaw_penalty"])
 def test_an_option_that_is_newer_than_a_run_is_still_a_change(tmp_path, option):
-    run = shutil.copytree(VERSIONS[0], tmp_path / "stored")
+    run = shutil.copytree(STORED / "v1", tmp_path / "stored")
     changed = (option, "true" if option == "-reat_copy" else 0.5)
     with pytest.raises(SystemExit, match=f"{option} was"):
         toy.train(run / "data", run / "model", "-config", run / "recipe.yaml", *changed)

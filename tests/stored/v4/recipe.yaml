@@ -1,0 +1,13 @@
+encoder_type: reat
+decoder_type: reat
+word_vec_size: 4
+hidden_size: 12
+learning_rate: 0.05
+train_steps: 60
+reat_discriminator_steps: 1
+reat_adversarial_rounds: 1
+reat_round_discriminator_steps: 1
+reat_round_generator_steps: 1
+reat_copy: true
+reat_flaw_penalty: 0.6
+reat_choose: true
