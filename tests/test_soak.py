@@ -19,7 +19,7 @@ RUN = (
     *("-reat_valid_rounds", 1, "-save_checkpoint_steps", 7, "-keep_checkpoint", 2),
     *("-dropout", 0.1, "-report_every", 1),
 )
-STAGES = ("Writing the", "Tokenising", "Word2Vec", "Lucene index", "the ranker", "Retrieving")
+STAGES = ("Writing the", "Tokenising", "Word2Vec", "the ranker", "the index", "Retrieving")
 SIGNALS = [signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT]
 
 
