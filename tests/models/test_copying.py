@@ -29,7 +29,6 @@ def test_a_name_that_no_reply_ever_held_survives(tmp_path):
     pairs = [(f"My name is {name}.", f"Good to meet you, {name}.") for name in known]
     # This puts all the names in the vocabulary, which takes several conversations.
     pairs += [(f"List {n}: {' '.join(names)}", "That is a long list.") for n in range(4)]
-    pairs += [(f"Guess: My name is {name}.", "I have no idea at all.") for name in names]
     corpus = toy.write_tsv(tmp_path / "pairs.tsv", pairs)
     data = toy.prepare(corpus, tmp_path / "data", "--tokenizer", "word")
     right = {}
