@@ -138,6 +138,31 @@ DESKS = {
     "visibility.csv": table("Visibility", "Agents only", "Public", "inbound", ("t", "f")),
     "type.csv": table("message_type", "Internal Note", "Reply", "is_agent", (0, 1)),
     "unheard-of.csv": table("Bucket", "private", "mail", "sender_type", ("Contact", "User")),
+    "note.csv": table("note", "true", "false"),
+    "flag.csv": table("private_note_flag", "Y", "N"),
+    "german.csv": table("Intern", "ja", "nein"),
+    "visible.csv": table("visible", 0, 1),
+    "published.csv": table("is_published", False, True),
+    "channel.csv": table("channel", "internal-note", "private"),
+    "audience.csv": table("audience", "agents", "all"),
+    "visible-to.csv": table("visible", "Agents only", "Everyone"),
+    "readers.csv": table("Readers", "Staff only", "Everyone"),
+    "staff-note.csv": table("type", "Staff note", "Email"),
+    "osticket.csv": as_csv(
+        [
+            ("thread_id", "poster", "type", "body"),
+            *each(lambda n, team, note, text: (5, team, "N" if note else "MR"[team], text)),
+        ]
+    ),
+    "hubspot.json": {
+        "results": each(
+            lambda n, team, private, text: (
+                {"conversationsThreadId": "5", "createdBy": f"A-{team}", "text": text}
+                | {"type": "COMMENT" if private else "MESSAGE", "createdAt": iso(n)}
+                | ({} if private else {"direction": "OUTGOING" if team else "INCOMING"})
+            )
+        )
+    },
 }
 
 
@@ -164,6 +189,32 @@ def test_a_file_too_large_to_decode_at_once_reads_the_same(tmp_path, monkeypatch
 )
 def test_naming_the_columns_lets_no_note_through(tmp_path, columns):
     assert pairs(tmp_path, "a.csv", DESKS["public.csv"], columns=columns) == ANSWERS
+
+
+@pytest.mark.parametrize("role", ["Internal comment", "Agent (private)", "Work note"])
+def test_a_role_may_mark_a_note(tmp_path, role):
+    rows = each(lambda n, team, note, text: (5, role if note else ("user", "agent")[team], text))
+    assert pairs(tmp_path, "a.csv", as_csv([("ticket_id", "role", "text"), *rows])) == ANSWERS
+
+
+def test_comments_beside_messages_are_notes(tmp_path):
+    messages = [{"is_inbound": not team, "text": text} for team, note, text in TICKET if not note]
+    record = {"messages": messages, "comments": [{"author": "Kim", "body": "SECRET"}]}
+    found, account = pairs_and_account(write(tmp_path, "a.json", record))
+    assert found == ANSWERS
+    assert account.left_out["private note"] == 1
+
+
+@pytest.mark.parametrize(("values", "is_named"), [((1, 0), True), ((1, 1), False), ((1, 2), False)])
+def test_an_unknown_flag_is_named_and_can_be_declared(tmp_path, values, is_named):
+    path = write(tmp_path, "a.csv", table("Backstage", *values))
+    remarks = " ".join(pairs_and_account(path)[1].remarks)
+    assert ("ignored: 'Backstage'" in remarks) == is_named
+    if is_named:
+        layout = write(tmp_path, "desk.yaml", "private: {Backstage: [true]}")
+        found, account = pairs_and_account(path, layout=layout)
+        assert found == ANSWERS
+        assert "ignored" not in " ".join(account.remarks)
 
 
 OWN_LAYOUT = """

@@ -146,6 +146,9 @@ def test_whatsapp(tmp_path, start):
         ("**Customer:** ", "**Agent Kim:** "),
         ("客户：", "客服："),
         ("Q: ", "A: "),
+        ("[Customer] ", "[Agent] "),
+        ("Customer> ", "Agent> "),
+        ("10:02 Customer - ", "10:03 Kim (Agent) - "),
         ("[02/06/2025 10:02] Customer: ", "[02/06/2025 10:03] Agent: "),
     ],
 )
@@ -159,6 +162,14 @@ def test_transcripts(tmp_path, customer, agent, gap, divider):
         [("Where?", "Here. Step 1: look.")],
         [("When?", "Now.")],
     ]
+
+
+@pytest.mark.parametrize(
+    "label", ["Internal comment:", "[Internal note]", "Kim (private comment):", "Staff note -"]
+)
+def test_a_transcripts_notes(tmp_path, label):
+    content = f"Customer: Where?\nAgent: Here.\n{label} SECRET\nAgent: Look - it is red.\n"
+    assert pairs(tmp_path, "a.txt", content) == [("Where?", "Here. Look - it is red.")]
 
 
 def test_transcripts_in_cells(tmp_path):

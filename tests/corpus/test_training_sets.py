@@ -59,6 +59,14 @@ RECORDS = {
     ),
     "kto-messages": judged(lambda m, r, good: {"messages": [user(m), assistant(r)], "label": good}),
     "kto-tag": judged(lambda m, r, good: {"instruction": m, "output": r, "kto_tag": good}),
+    **{
+        key: judged(lambda m, r, good, key=key: {"prompt": m, "response": r, key: int(good)})
+        for key in ("labels", "sample_weight", "is_good", "approved")
+    },
+    "loss": [
+        {"messages": [user(m), assistant("BAD", loss=False), assistant(r, loss=True)]}
+        for m, r in GOOD
+    ],
     "signed": judged(lambda m, r, good: {"query": m, "reply": r, "label": 1.0 if good else -1.0}),
     "weights": [
         {"messages": [user(m) | {"weight": 0}, assistant("BAD", weight=0), assistant(r, weight=1)]}

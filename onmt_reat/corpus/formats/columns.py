@@ -10,7 +10,7 @@ from onmt_reat.corpus.formats.flags import is_privacy_flag, tells_sides, usual_r
 from onmt_reat.corpus.formats.layouts import Layout, Test, declared, products
 from onmt_reat.corpus.formats.messages import PRIVATE, SYSTEM, Kind
 from onmt_reat.corpus.formats.options import ReadOptions
-from onmt_reat.corpus.formats.sides import CUSTOMER, NOTES, TEAM
+from onmt_reat.corpus.formats.sides import CUSTOMER, NOTES, SURE_NOTES, TEAM
 from onmt_reat.corpus.formats.values import key_of
 from onmt_reat.errors import ReatError
 
@@ -74,7 +74,7 @@ _NAMES = {
     ),
     "thread": ("threadts",),
     "recipient": ("to recipient receiver recipientid receiverid",),
-    "label": ("label",),
+    "label": ("label", "labels"),
     "detail": ("input context",),
     "earlier": ("history",),
     "rejected": ("rejected rejectedresponse responserejected",),
@@ -88,7 +88,6 @@ _TURN = (
 )
 _MAY_GROUP = regex.compile(r".+(?:id|no|number|ref|key)|channel|room|subject|topic|title|contact")
 _WHOLE = ("chat", "channel", "conversation", "room", "customer", "account")  # Not of one message.
-_is_note = (NOTES | {"internalcomment", "privatecomment"}).__contains__
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +102,7 @@ class Columns:
     kind: str
     markup: str
     may_group: Sequence[str]  # Unused columns that could be the conversation.
+    unknown: Sequence[int]  # The places of those whose meaning is not known.
 
     @property
     def holds_turns(self) -> bool:
@@ -253,11 +253,15 @@ def _columns(
     used = {place for found in places.values() for place in found}
     rules = [(outcome, keys.index(key), test) for outcome, key, test in layout.rules if key in keys]
     own_notices = {(outcome, key) for outcome, key, _ in layout.rules if outcome == SYSTEM}
+    unknown = []
     for place, key in enumerate(keys):
         usual = [] if place in said else [*usual_rules(key, is_turn)]
         rules += [(o, place, test) for o, test in usual if (o, key) not in own_notices]
-        if is_turn and not (layout.name or usual or place in used or key.startswith(_WHOLE)):
-            rules.append((PRIVATE, place, _is_note))  # Whatever the column is called.
+        if not (layout.name or place in used):
+            unknown += [] if usual else [place]
+            if is_turn:  # Whatever the column is called.
+                notes = SURE_NOTES if key.startswith(_WHOLE) else NOTES
+                rules.append((PRIVATE, place, notes.__contains__))
     grouping = "".join(keys[n] for n in places.get("conversation", ()) if n < len(keys))
     if layout.kind:
         kind = layout.kind
@@ -281,4 +285,5 @@ def _columns(
         kind,
         layout.markup or markup,
         [header[n] for n, key in enumerate(keys) if n not in used and _MAY_GROUP.fullmatch(key)],
+        unknown,
     )

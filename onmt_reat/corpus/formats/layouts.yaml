@@ -63,6 +63,24 @@
   forwarded: {type: [forwardparent, forwardchild]}
   deleted: {state: [draft, hidden, review, underreview]}
 
+- name: HubSpot
+  has: [conversationsThreadId, type, createdBy]
+  kind: desk
+  conversation: conversationsThreadId
+  text: [text, richText]
+  parent: []
+  private: {type: [COMMENT]}
+  system: {type: {not: [MESSAGE, COMMENT]}}
+
+- name: osTicket
+  has: [thread_id, poster, type, body]
+  kind: desk
+  speaker: poster
+  parent: []
+  team: {type: [R]}
+  customer: {type: [M]}
+  private: {type: [N]}
+
 - name: Zendesk
   has: [public, body]
   kind: desk

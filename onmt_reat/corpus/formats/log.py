@@ -4,7 +4,7 @@ The texts wait in a temporary SQLite database, so memory does not grow with them
 """
 
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, groupby, islice
@@ -24,6 +24,7 @@ from onmt_reat.corpus.formats.messages import (
 from onmt_reat.corpus.formats.sides import NOT_SPEAKING, NOTES, People, find_sides, plain_role
 from onmt_reat.corpus.formats.threads import pair_up
 from onmt_reat.corpus.formats.times import Clock
+from onmt_reat.corpus.formats.values import NO, YES, some
 from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.corpus.text import folded
 
@@ -78,6 +79,7 @@ class Log:
         self.account = account
         self.people = People()
         self.labels: Counter[bool] = Counter()  # By whether they spell yes or no.
+        self.unknown_fields: dict[str, set[str]] = defaultdict(set)  # With their kinds of value.
         self.entries = 0
         self._responders = responders
         self._silent = NOT_SPEAKING - set(map(folded, responders))
@@ -159,6 +161,12 @@ class Log:
         yield from self._given_pairs()
         if self._kinds:
             yield from self._paired_messages()
+        fields = self.unknown_fields.items()
+        if flags := some(name for name, seen in fields if len(seen) > 1 and seen <= {YES, NO, ""}):
+            self.account.remarks.append(
+                f"yes/no fields that were ignored: {', '.join(map(repr, flags))}. "
+                "If one marks notes or rejected replies, declare it with --layout"
+            )
 
     @property
     def _labels_are_verdicts(self) -> bool:

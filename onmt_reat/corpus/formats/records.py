@@ -45,7 +45,7 @@ _WRAPPERS = names(
     "results chats list value values thread sessions childevents"
 )
 _PEOPLE = names("users members agents orgusers")
-_NOTES = names("notes internalnotes privatenotes")
+_NOTES = names("notes internalnotes privatenotes internalcomments privatecomments")
 _TEXTLESS = "record with no message"
 
 
@@ -204,10 +204,12 @@ class Records:
         holder.left_out = holder.left_out or self._verdict(record)
         if isinstance(source := nested.get("source"), dict) and "body" in source:
             self._visit_record({"delivered_as": "", **source}, holder)
+        # Beside a conversation's messages, as in Front, comments are the team's own.
+        notes = (_NOTES | {"comments"} if nested.get("messages") else _NOTES) - self._own_lists
         for key, value in nested.items():
             if key in _PEOPLE and isinstance(value, list):
                 self._add_people(value)
-            elif key in _NOTES:
+            elif key in notes:
                 self._log.account.left_out[PRIVATE] += len(value)
             elif key == "mapping" and isinstance(value, dict):
                 self._visit_list(shown_branch(value, record.get("current_node")), holder)
@@ -268,7 +270,7 @@ class Records:
             if isinstance(value, dict | list):
                 continue
             key = key_of(str(name))
-            if key == "label" and self._rows.is_negative(value):
+            if key in ("label", "labels") and self._rows.is_negative(value):
                 return NEGATIVE
             for outcome, test in usual_rules(key, is_turn=False):
                 if outcome in (REJECTED, DELETED) and test(canonical(value)):

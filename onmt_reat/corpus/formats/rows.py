@@ -22,6 +22,7 @@ _VERDICTS = {
     **dict.fromkeys(["negative", "neg", "bad", "rejected", "undesirable", "incorrect"], NO),
     **dict.fromkeys(["positive", "pos", "good", "chosen", "desirable", "correct"], YES),
 }
+_WATCHED_ENTRIES = 10_000
 _REDDIT_PREFIX = regex.compile(r"^t[13]_")
 
 
@@ -72,8 +73,18 @@ class Rows:
             self._log.labels[label in (YES, NO, "-1")] += 1
         return label not in (YES, "")
 
+    def _watch_unknown(self, columns: Columns, values: Sequence[Any]) -> None:
+        """No list of names holds every product's word for a note, so the account names the rest."""
+        for place in columns.unknown if self._log.entries < _WATCHED_ENTRIES else ():
+            if place < len(values):
+                value = values[place]
+                value = "other" if isinstance(value, list) and value else canonical(value)
+                seen = self._log.unknown_fields[columns.header[place]]
+                seen.add(value if value in (YES, NO, "") else "other")
+
     def add_pair(self, columns: Columns, values: Sequence[Any]) -> None:
         log = self._log
+        self._watch_unknown(columns, values)
         log.account.left_out[REJECTED] += bool(value_of(columns, values, "rejected"))
         if reason := _outcome(columns.exclusions, values):
             log.account.left_out[reason] += 1
@@ -115,6 +126,7 @@ class Rows:
         self, columns: Columns, values: Sequence[Any], group: int, left_out: str = ""
     ) -> str:
         """It is in the conversation `group`, unless it names another. Gives why it is left out."""
+        self._watch_unknown(columns, values)
         layout, clean = columns.layout, MARKUPS[columns.markup]
         found = {role: value_of(columns, values, role) for role in columns.places}
         get = found.get

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import product
 
 from onmt_reat.corpus.formats.messages import Kind, Message
 from onmt_reat.corpus.text import folded
@@ -11,6 +12,11 @@ from onmt_reat.errors import ReatError
 
 def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+def joined(*parts: str) -> frozenset[str]:
+    """Each name of one word from each part, such as `internalnote`."""
+    return frozenset(map("".join, product(*map(str.split, parts))))
 
 
 TEAM, CUSTOMER = "agent", "customer"
@@ -26,7 +32,18 @@ ASKING = names(
 )
 _BOTS = names("bot chatbot")
 _STAFF = names("agent admin operator staff advisor teammate representative")
-NOTES = names("note notes internal internalnote private privatenote agentnote whisper 备注")
+_INSIDERS = "agent agents staff team admin operator support"
+# These mean a note wherever they stand. "Private" alone may describe a whole channel.
+SURE_NOTES = joined("internal private", "note notes comment memo") | names(
+    "internenotiz notainterna noteinterne 内部备注"
+)
+NOTES = (
+    SURE_NOTES
+    | names("note notes internal private whisper worknote worknotes 备注")
+    | joined(_INSIDERS, "note notes private internal whisper only")
+    | joined(_INSIDERS, "internal private", "note comment")
+    | joined("internal", "only")
+)
 NOT_SPEAKING = NOTES | names(
     "system developer tool function functioncall observation ipython automation trigger 系统"
 )

@@ -23,10 +23,15 @@ from onmt_reat.corpus.text import normalise
 _TIME = r"(?:\d{1,4}[./-]\d\d?[./-]\d{1,4},?[ T])?\d\d?:\d\d(?::\d\d)?(?: ?[AaPp]\.?[Mm]\.?|Z)?"
 _STAMP = rf"(?P<time>[\[(]{_TIME}[\])]|{_TIME})"
 _NAME = r"(?P<name>\p{L}[\w.'’@#-]*+(?: [\w.'’@#-]++){0,3}?)"
+_ASIDE = r"\((?P<aside>\p{L}[^()]{0,30})\)"
 _LABEL = regex.compile(
     rf"(?:#{{1,3}} |\*\*)?(?:{_STAMP} (?:- )?)?(?:<{_NAME}> "
-    rf"|\[?{_NAME}\]?(?: ?\((?P<aside>\p{{L}}[^()]{{0,30}})\))?(?: {_STAMP})?"
+    rf"|\[?{_NAME}\]?(?: ?{_ASIDE})?(?: {_STAMP})?"
     r"(?:\*\*)? ?(?::(?:\*\*)?(?!//|\d|\))|：) ?)"
+)
+# Without a colon, only a role is taken for a label.
+_ROLE_LABEL = regex.compile(
+    rf"(?:{_STAMP} (?:- )?)?(?:\[{_NAME}\] ?|{_NAME}(?: ?{_ASIDE})?(?:> ?| [-–—] ))"
 )
 _NOTICE = regex.compile(
     rf"{_STAMP} .*|\*{{2,}}.*\*{{2,}}|\[[^\]]*\]|-{{2,}} .* -{{2,}}"
@@ -52,8 +57,15 @@ class _Label(NamedTuple):
 
 
 def _label(line: str) -> _Label | None:
-    if not (match := _LABEL.match(line)):
-        return None
+    if (match := _LABEL.match(line)) and (label := _labelled(match)):
+        return label
+    match = _ROLE_LABEL.match(line)
+    label = _labelled(match) if match else None
+    return label if label and label.role else None
+
+
+def _labelled(match: regex.Match[str]) -> _Label | None:
+    line = match.string
     name, aside = match["name"], key_of(match["aside"] or "")
     first = key_of(name.partition(" ")[0])
     is_titled = all(not word[0].islower() for word in name.split())
