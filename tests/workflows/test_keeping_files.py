@@ -14,7 +14,6 @@ from onmt_reat.storage.commits import start_staging
 from onmt_reat.storage.formats import STUDY
 from onmt_reat.storage.locks import exclusive
 from onmt_reat.storage.outputs import working_folder
-from onmt_reat.workflows import export
 from onmt_reat.workflows.prepare import candidates, stages
 from onmt_reat.workflows.study import study
 
@@ -112,13 +111,14 @@ def test_index_add_keeps_a_folder_with_the_next_name_and_excludes_other_runs(pro
 
 
 def test_an_export_holds_the_folders_lock_and_sigterm_leaves_no_copy(project, monkeypatch):
-    def stopped(*_):
+    def stopped(*arguments):
+        copy_to(*arguments)
         with pytest.raises(ReatError, match="another run"), locked(project / "data"):
             pass
         os.kill(os.getpid(), signal.SIGTERM)
 
-    before, received = snapshot(project), []
-    monkeypatch.setattr(export, "save_tensors", stopped)
+    before, received, copy_to = snapshot(project), [], PreparedFolder.copy_to
+    monkeypatch.setattr(PreparedFolder, "copy_to", stopped)
     previous = signal.signal(signal.SIGTERM, lambda number, _: received.append(number))
     try:
         with pytest.raises(SystemExit):
