@@ -73,10 +73,6 @@ class Drafter:
             )
         ]
 
-    def covers(self, stored: Sequence[str]) -> list[bool]:
-        """Whether each message is on a topic of the index."""
-        return [True] * len(stored)
-
     def warm_up(self, settings: SearchSettings) -> None:
         """Have the JVM and oneDNN compile their code now, and not while the first clients wait."""
         tokenizer, random = self.folder.tokenizer, np.random.default_rng(0)

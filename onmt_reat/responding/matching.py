@@ -99,14 +99,14 @@ class Matcher:
 
     def match(self, texts: Sequence[str], encode: Encode) -> list[list[Match]]:
         """The answers that fit each text, best first."""
-        parts = list(map(_parts, texts))
-        flat = [part for own in parts for part in own]
+        split = list(map(parts, texts))
+        flat = [part for own in split for part in own]
         vectors = encode(flat)
         similarities = self._scale.similarity(vectors @ self._means.T)
         spelling = (self._spelling.transform(flat) @ self._spelt.T).toarray()
         scores = similarities + _SPELLING_WEIGHT * spelling
         found = []
-        for rows in np.split(np.arange(len(flat)), np.cumsum(list(map(len, parts)))[:-1]):
+        for rows in np.split(np.arange(len(flat)), np.cumsum(list(map(len, split)))[:-1]):
             row = rows[scores[rows].max(1).argmax()]
             found.append(self._best(vectors[row], similarities[row], scores[row]))
         return found
@@ -124,7 +124,7 @@ class Matcher:
         return found
 
 
-def _parts(text: str) -> list[str]:
+def parts(text: str) -> list[str]:
     """A mail's question is lost among its greetings and its story, so it is also read alone."""
     ending = text[-_MOST_CHARACTERS_READ:]
     asked = (found.strip() for found in _ASKING.findall(ending)[-2:])

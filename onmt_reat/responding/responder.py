@@ -20,6 +20,7 @@ from onmt_reat.responding.model import TrainedModel
 from onmt_reat.responding.recall import Recall
 from onmt_reat.responding.results import EMPTY, NO_MATCH, OFF_TOPIC, UNSURE, Answer, Reply
 from onmt_reat.responding.screening import Screen, is_mostly_blanks
+from onmt_reat.responding.topics import LiveTopics
 from onmt_reat.retrieval.candidates import CandidateFile
 from onmt_reat.retrieval.edits import caseless
 from onmt_reat.retrieval.live import LiveRetriever
@@ -44,7 +45,7 @@ class Responder:
         self.folder = folder
         self.approved, self.feedback = Approved(folder), Feedback(folder)
         self._recall = Recall(folder, self.feedback, self.approved)
-        self._drafter = drafter
+        self._drafter, self._topics = drafter, LiveTopics(folder)
         self._shows_blanks, self._terms, self._is_quiet = blanks, terms, quiet
         self._lock = threading.Lock()
 
@@ -121,17 +122,25 @@ class Responder:
         self.check(settings)
         with self._lock:
             stored = list(map(self.folder.stored_form, messages))  # Masked, as in training.
+            conversations = list(map(self._turns, messages))
             approved = self.approved.replies(stored, settings.n_best, settings.min_confidence)
-            sent = self._recall.replies(stored)
             known = {m: [r.text for r in own] for m, own in zip(stored, approved, strict=True)}
-            answers = [
-                Answer(last_turn(m), found, [], count_words(last_turn(m)), False, quiet=reason)
-                for m, found, reason in zip(stored, sent, self._objections(stored), strict=True)
+            screens = [
+                Screen(self._blanks, [*turns, *known[message]]) if self._shows_blanks else None
+                for turns, message in zip(conversations, stored, strict=True)
             ]
+            recalled = map(self._recalled, stored, self._recall.replies(stored), screens)
+            answers = [
+                self._joined(first, Answer(last, sent, [], count_words(last), False), settings)
+                for first, sent, last in zip(
+                    approved, recalled, map(last_turn, stored), strict=True
+                )
+            ]
+            objections = self._objections(conversations)
             rows = [
                 row
                 for row, answer in enumerate(answers)
-                if not answer.quiet and len(approved[row] + sent[row]) < settings.n_best
+                if not objections[row] and len(answer.replies) < settings.n_best
             ]
             if rows:
                 drafted = self.drafter.answer(
@@ -142,13 +151,11 @@ class Responder:
                     also_known=known,
                 )
                 for row, answer in zip(rows, drafted, strict=True):
-                    answers[row] = replace(answer, replies=sent[row] + answer.replies)
-            if self._shows_blanks:
-                screens = map(self._screen, messages, map(known.get, stored))
-                answers = list(map(Screen.answer, screens, answers))
+                    shown = screen.answer(answer) if (screen := screens[row]) else answer
+                    answers[row] = self._joined(answers[row].replies, shown, settings)
             return [
-                self._joined(first, answer, settings.n_best)
-                for first, answer in zip(approved, answers, strict=True)
+                answer if answer.replies else replace(answer, quiet=objection or UNSURE)
+                for answer, objection in zip(answers, objections, strict=True)
             ]
 
     def answer(
@@ -173,7 +180,8 @@ class Responder:
                 stored, settings or SearchSettings(), references, *batching, explained=explained
             )
             if blanks or self.checkpoint.architecture.reat_blanks:
-                return list(map(Screen.answer, map(self._screen, messages), answers))
+                screens = (Screen(self._blanks, self._turns(message)) for message in messages)
+                return list(map(Screen.answer, screens, answers))
             return answers
 
     def check(self, settings: SearchSettings) -> None:
@@ -188,33 +196,37 @@ class Responder:
                 self._drafter.warm_up(settings)
         self.reply(["Hello, is Ann in today?"], settings)
         if self._shows_blanks:
-            self._screen("").text("Ann is in today.")
+            self._blanks.beyond([], "Ann is in today.")
 
-    def _objections(self, stored: Sequence[str]) -> list[str | None]:
-        """For each message, why the model is to write nothing, if it is."""
+    def _turns(self, message: Message) -> list[str]:
+        return list(map(self.folder.masker.clean, recent_turns(message, _MOST_KNOWN_TURNS)))
+
+    def _objections(self, conversations: Sequence[Sequence[str]]) -> list[str | None]:
+        """For each conversation, why the model is to write nothing, if it is."""
         if self._drafter is None:
-            return [NO_MATCH if message else EMPTY for message in stored]
+            return [NO_MATCH if turns[-1] else EMPTY for turns in conversations]
         if not self._is_quiet:
-            return [None] * len(stored)
-        covered = self._drafter.covers(stored)
+            return [None] * len(conversations)
         return [
-            (None if is_covered else OFF_TOPIC) if message else EMPTY
-            for message, is_covered in zip(stored, covered, strict=True)
+            (None if is_covered else OFF_TOPIC) if turns[-1] else EMPTY
+            for turns, is_covered in zip(
+                conversations, self._topics.covers(conversations), strict=True
+            )
         ]
 
-    def _screen(self, message: Message, approved: Sequence[str] | None = None) -> Screen:
-        turns = map(self.folder.masker.clean, recent_turns(message, _MOST_KNOWN_TURNS))
-        return Screen(self._blanks, [*turns, *(approved or ())])
+    def _recalled(self, message: str, sent: list[Reply], screen: Screen | None) -> list[Reply]:
+        """As they are shown, which is how an agent dismisses them."""
+        shown = list(map(screen.reply, sent)) if screen else sent
+        return [reply for reply in shown if reply.text not in self.feedback.dismissed(message)]
 
     @cached_property
     def _blanks(self) -> Blanks:
         return Blanks(self.folder, self._terms)
 
-    def _joined(self, approved: list[Reply], answer: Answer, count: int) -> Answer:
+    def _joined(self, first: list[Reply], answer: Answer, settings: SearchSettings) -> Answer:
         """Two replies may be the same once they have blanks."""
         others = (r for r in answer.replies if not (self._is_quiet and is_mostly_blanks(r.text)))
         distinct: dict[str, Reply] = {}
-        for reply in (*approved, *others):
+        for reply in (*first, *others):
             distinct.setdefault(" ".join(caseless(reply.text).split()), reply)
-        replies = list(distinct.values())[:count]
-        return replace(answer, replies=replies, quiet=None if replies else answer.quiet or UNSURE)
+        return replace(answer, replies=list(distinct.values())[: settings.n_best])

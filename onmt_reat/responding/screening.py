@@ -27,14 +27,17 @@ class Screen:
 
     def answer(self, answer: Answer) -> Answer:
         shown = list(map(self._candidate, answer.candidates))
-        replies = [self._reply(reply, answer.candidates, shown) for reply in answer.replies]
+        replies = [self.reply(reply, answer.candidates, shown) for reply in answer.replies]
         return replace(answer, replies=replies, candidates=shown)
 
     def _candidate(self, found: Candidate) -> Candidate:
         asked = SEPARATOR.join(map(self.text, found.matched_message.split(SEPARATOR)))
         return replace(found, response=self.text(found.response), matched_message=asked)
 
-    def _reply(self, reply: Reply, read: list[Candidate], shown: list[Candidate]) -> Reply:
+    def reply(
+        self, reply: Reply, read: Sequence[Candidate] = (), shown: Sequence[Candidate] = ()
+    ) -> Reply:
+        """`read` are the candidates that its attention is on, and `shown` those with blanks."""
         text, attention = self.text(reply.text), reply.attention
         if attention:
             sources = zip(attention.candidates, read, shown, strict=False)

@@ -1,0 +1,105 @@
+"""Whether a message is about anything that the team has answered, told by how new its words are."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+import regex
+
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.history import SEPARATOR, last_turn
+from onmt_reat.corpus.text import words
+from onmt_reat.errors import ReatError
+from onmt_reat.responding.matching import parts
+from onmt_reat.retrieval.edits import Edits, caseless
+from onmt_reat.retrieval.index import stored_pairs
+
+_MOST_PAIRS = 30_000  # More would only slow the start.
+_SAMPLE = 1_000
+_OWN_SHARE = 0.96  # Of the team's own messages, at least this many pass.
+_LEAST_LIMIT = 0.08
+# The mean novelty of a sample's messages to the rest of it: 0.04 in bookings, 0.1 in small talk.
+_OPEN_DOMAIN = 0.075
+_WORDS_OF_A_FOLLOW_UP = 4
+_SMOOTHING = 2  # Words. One new word is weaker evidence than its share of a short message says.
+_COURTESIES = "yes yeah no nope ok okay sure please thanks thank you hi hello hey bye".split()  # noqa: SIM905
+# Every customer brings new names and figures. A blank or a mask stands for one.
+_DETAIL = regex.compile(
+    r"(?<=[\p{Ll},] (?:\p{Lu}\w{0,30} ){0,3})\p{Lu}\w+|[A-Z]{0,9}\d[A-Za-z\d]*|\[[a-z]+\]"
+)
+
+
+class Topics:
+    """It needs no encoder, so it serves every kind of model."""
+
+    def __init__(self, pairs: Sequence[Pair], added: Iterable[Pair] = ()) -> None:
+        sample = _spread(pairs, _SAMPLE)
+        self._counts = _counted([*_spread(pairs, _MOST_PAIRS), *sample, *added])
+        # Any vocabulary covers more as it grows, so breadth is judged at one size.
+        alone = [Pair(last_turn(message), response) for message, response in sample]
+        self.breadth = float(_own_novelties(alone, _counted(alone)).mean())
+        own = _own_novelties(sample, self._counts)
+        self.limit = max(float(np.quantile(own, _OWN_SHARE)), _LEAST_LIMIT)
+
+    def covers(self, turns: Sequence[str]) -> bool:
+        """`turns` are masked, oldest first. Where talk may be of anything, all is covered."""
+        *earlier, message = turns
+        if self.breadth > _OPEN_DOMAIN:
+            return True
+        if earlier and len(_words(message)) <= _WORDS_OF_A_FOLLOW_UP:
+            return True
+        return min(_novelty(part, earlier, self._counts) for part in parts(message)) <= self.limit
+
+
+class LiveTopics:
+    """Those of a folder's index as it is now, so that an added topic is covered at once."""
+
+    def __init__(self, folder: PreparedFolder) -> None:
+        self._folder = folder
+        self._index: str | None = None
+        self._topics: Topics | None = None
+
+    def covers(self, conversations: Sequence[Sequence[str]]) -> list[bool]:
+        with suppress(ReatError, FileNotFoundError):  # It has gone, or is being changed again.
+            folder = PreparedFolder.open(self._folder.path)
+            if (index := folder.manifest["files"][folder.index_name]) != self._index:
+                pairs = list(stored_pairs(folder.path / folder.index_name))
+                self._topics, self._index = Topics(pairs, Edits.of(folder).added), index
+        return [self._topics is None or self._topics.covers(turns) for turns in conversations]
+
+
+def _spread(pairs: Sequence[Pair], most: int) -> list[Pair]:
+    return [
+        pairs[place] for place in np.linspace(0, len(pairs) - 1, min(most, len(pairs)), dtype=int)
+    ]
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in words(caseless(text)) if word[0].isalnum()]
+
+
+def _counted(pairs: Iterable[Pair]) -> Counter[str]:
+    """In how many distinct texts each word is."""
+    texts = {text for message, response in pairs for text in (last_turn(message), response)}
+    return Counter(word for text in texts for word in set(_words(text)))
+
+
+def _own_novelties(pairs: Sequence[Pair], counts: Counter[str]) -> np.ndarray:
+    """Of counted messages, each as if it and its reply had not been."""
+    novelties = []
+    for pair in pairs:
+        *earlier, message = pair.message.split(SEPARATOR)
+        own = _counted([pair])
+        others = Counter({word: counts[word] - count for word, count in own.items()})
+        novelties.append(_novelty(message, earlier, others))
+    return np.array(novelties)
+
+
+def _novelty(message: str, earlier: Sequence[str], counts: Counter[str]) -> float:
+    """About the share of its words that are new. One that was seen once is half new."""
+    said = {*_COURTESIES, *_words(" ".join(earlier))}
+    found = _words(_DETAIL.sub(" ", message))
+    new = sum(1 / (1 + counts[word]) for word in found if word not in said)
+    return new / (len(found) + _SMOOTHING)

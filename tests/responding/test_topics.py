@@ -1,0 +1,62 @@
+import random
+from itertools import product
+
+import pytest
+
+from onmt_reat import Responder
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.responding.topics import Topics
+
+import toy
+from toy_team import shown
+
+OFF_TOPIC = "How do volcanoes erupt?"
+BOOKINGS = [
+    Pair(f"{opening} {action} my {thing} {day}", f"Your {thing} is ready, what else can I do?")
+    for opening, action, thing, day in product(
+        ("I want to", "how do I", "can you"),
+        ("book", "move", "cancel"),
+        ("table", "room", "flight"),
+        ("for today", "for tomorrow", "in town"),
+    )
+]
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        (["Can you cancel my flight?"], True),
+        (["Book my room for Rajesh Patel in Ulan Bator, 14:30, AB1234, [phone]"], True),
+        (["Yes please"], True),
+        (["Which one?", "the cheaper suite"], True),
+        (["Would a hammock or a sofa suit?", "I want to book a hammock"], True),
+        (["Our boiler burst and flooded every cellar. " * 9 + "Can you move my room?"], True),
+        (["the cheaper suite"], False),
+        (["Delete my account"], False),
+        ([OFF_TOPIC], False),
+        (["Book my table", "It is ready.", "who won the world cup final"], False),
+        (["火山为什么会喷发"], False),
+    ],
+)
+def test_a_narrow_history_covers_its_own_topics(turns, expected):
+    assert Topics(BOOKINGS).covers(turns) is expected
+
+
+def test_talk_of_anything_is_never_off_topic():
+    draw = random.Random(0)
+    vocabulary = ["".join(letters) for letters in product("bdfgklmnps", "aeiou", repeat=2)]
+    texts = [" ".join(draw.choices(vocabulary, k=6)) for _ in range(600)]
+    assert Topics(list(map(Pair, texts[::2], texts[1::2]))).covers([OFF_TOPIC])
+
+
+def test_a_model_is_quiet_until_its_index_has_the_topic(helper, tmp_path):
+    responder = Responder.load(helper)
+    (answer,) = responder.reply([OFF_TOPIC])
+    assert (answer.replies, answer.candidates) == ([], [])
+    assert answer.quiet == "the message is unlike any that the team has answered"
+    assert shown(Responder.load(helper, quiet=False), OFF_TOPIC)
+    assert toy.translate(helper, tmp_path, [OFF_TOPIC])[0]
+    added = [("How often do volcanoes erupt?", "Most volcanoes seldom erupt, and how!")]
+    added += [(f"How do volcanoes erupt in {place}?", "Loudly.") for place in ("Chile", "Java")]
+    toy.reat("index", "add", helper, toy.write_tsv(tmp_path / "new.tsv", added))
+    assert responder.reply([OFF_TOPIC])[0].candidates
