@@ -27,7 +27,9 @@ def test_answers_alone_make_a_model_that_suggests_them_word_for_word(faq):
 
 
 def test_a_question_is_found_at_the_end_of_a_long_mail(faq):
-    story = "Dear team, hope well. I have been customer for years and moved house last spring. " * 30
+    story = (
+        "Dear team, hope well. I have been customer for years and moved house last spring. " * 30
+    )
     assert shown(Responder.load(faq), story + "How much does shipping cost?")[0][1] == SHIPPING
 
 

@@ -35,7 +35,9 @@ def test_a_sent_reply_returns_masked_and_with_blanks_until_it_is_dismissed(folde
 def test_an_edit_replaces_the_reply_that_it_corrects(faq):
     responder = Responder.load(faq)
     responder.feedback.record([BROKEN], "We will resend it.", "draft", "sent")
-    responder.feedback.record([BROKEN], "We will resend it.", "past", "edited", "We will refund it.")
+    responder.feedback.record(
+        [BROKEN], "We will resend it.", "past", "edited", "We will refund it."
+    )
     assert shown(responder, BROKEN, 3) == [("past", "We will refund it.")]
     assert [pair.response for pair in responder.feedback.pairs()] == ["We will refund it."]
 

@@ -41,7 +41,9 @@ def test_no_part_of_an_lstms_answer_shows_another_customers_details(helper, tmp_
     assert "[…]" in after.words and "today" in after.words
 
 
-def test_what_the_conversation_an_answer_or_a_term_holds_stays(helper, words, tmp_path, monkeypatch):
+def test_what_the_conversation_an_answer_or_a_term_holds_stays(
+    helper, words, tmp_path, monkeypatch
+):
     responder = Responder.load(helper, terms=["Harrods"])
     writing(monkeypatch, responder, "Order 88213 costs $237 at Harrods for 2 of us.")
     assert shown(responder, ASKED)[0][1] == (
@@ -83,7 +85,12 @@ def test_replies_that_blanks_make_the_same_are_one(exported, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "expected"),
-    [("[name], [address].", True), ("It is [price].", False), ("价格是[price]。", False), ("?", False)],
+    [
+        ("[name], [address].", True),
+        ("It is [price].", False),
+        ("价格是[price]。", False),
+        ("?", False),
+    ],
 )
 def test_mostly_blanks(text, expected):
     assert is_mostly_blanks(text) is expected

@@ -1,0 +1,123 @@
+"""`reat fit`, with tiny models in place of the hub's."""
+
+import json
+
+import numpy as np
+import pytest
+from transformers import AutoModelForCausalLM
+
+from onmt_reat import Responder
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.models.pretrained import hub as model_hub
+from onmt_reat.training.trainer import ReatTrainer
+from onmt_reat.workflows.fit import plan, report
+
+import toy
+
+PAIRS = toy.small_talk()[:80]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _small(hub):
+    def stand_in(name):
+        return hub / ("bert" if name.startswith("sentence-transformers/") else "llama")
+
+    with pytest.MonkeyPatch.context() as patch:
+        # Past the cache of names, which other tests share.
+        patch.setattr(model_hub, "local_folder", model_hub.local_folder.__wrapped__)
+        patch.setattr(model_hub, "_sizes", model_hub._sizes.__wrapped__)
+        patch.setattr(model_hub, "_download", stand_in)
+        patch.setattr(plan, "MOST_EPOCHS", 1)
+        patch.setattr(plan, "operations_per_second", lambda precision: 1e11)
+        patch.setattr(report, "_coherence", lambda: ("chrF", report._chrf))
+        yield
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    return toy.write_tsv(tmp_path_factory.mktemp("history") / "pairs.tsv", PAIRS)
+
+
+@pytest.fixture(scope="module")
+def fitted(history, _small):
+    toy.reat("fit", history, "--out", history.parent / "model")
+    return history.parent / "model"
+
+
+def weights(model):
+    return (model / "generator" / "model.safetensors").read_bytes()
+
+
+def test_a_generator_that_loses_gives_way_to_retrieval_of_all_the_pairs(fitted):
+    assert sorted(path.name for path in fitted.parent.iterdir() if path.name[0] != ".") == [
+        "model",
+        "pairs.tsv",
+    ]
+    responder = Responder.load(fitted, quiet=False)
+    assert "does not beat retrieval" in responder.checkpoint.header["report"][-1]
+    answers = responder.answer([message for message, _ in PAIRS])
+    assert {answer.replies[0].kind for answer in answers} == {"past"}
+    assert {answer.text for answer in answers} <= {response for _, response in PAIRS}
+    for (message, _), answer in zip(PAIRS, answers, strict=True):
+        assert message in [found.matched_message for found in answer.candidates]
+
+
+def test_the_model_credits_its_backbone_and_transformers_loads_it(fitted):
+    credit = json.loads((fitted / "generator" / "credit.json").read_text())
+    assert (credit["name"], credit["licence"]) == (plan.BACKBONE, "mit")
+    assert AutoModelForCausalLM.from_pretrained(fitted / "generator").config.model_type == "llama"
+
+
+def test_a_stopped_run_goes_on_to_the_same_weights(fitted, history, tmp_path, monkeypatch, capsys):
+    update = ReatTrainer._update
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(
+            ReatTrainer, "_update", lambda self, step: update(self, step) or self.state.step == 3
+        )
+        toy.reat("fit", history, "--out", tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+    toy.reat("fit", history, "--out", tmp_path / "model")
+    printed = capsys.readouterr()
+    assert "Resuming from" in printed.err and "Retrieval: " in printed.out
+    assert weights(tmp_path / "model") == weights(fitted)
+
+
+def test_from_learns_new_pairs_and_keeps_the_old(fitted, tmp_path):
+    new = [(f"Where is {thing} for {p}?", f"Ask {p}.") for thing in toy.THINGS for p in toy.PEOPLE]
+    more = toy.write_tsv(tmp_path / "more.tsv", new)
+    toy.reat("fit", more, "--from", fitted, "--out", tmp_path / "model")
+    assert weights(tmp_path / "model") != weights(fitted)
+    asked = [PAIRS[0][0], new[0][0]]
+    for message, answer in zip(
+        asked, Responder.load(tmp_path / "model").answer(asked), strict=True
+    ):
+        assert message in [found.matched_message for found in answer.candidates]
+
+
+def test_too_few_pairs_get_one_line(tmp_path):
+    few = toy.write_tsv(tmp_path / "few.tsv", PAIRS[:49])
+    with pytest.raises(SystemExit, match="49 usable pairs, and at least 50"):
+        toy.reat("fit", few, "--out", tmp_path / "model")
+    assert [path.name for path in tmp_path.iterdir() if path.name[0] != "."] == ["few.tsv"]
+
+
+@pytest.mark.parametrize("seconds", [0.001, 0.1, 1, 1000])
+def test_a_plan_fits_its_time_and_its_data(seconds):
+    costs = plan.Costs([Pair(*pair) for pair in PAIRS], 1e9, 1e9)
+    steps, layers = costs.training(plan.BACKBONE, 800, seconds)
+    share = 1 if layers < 0 else plan.TOP_SHARE
+    needed = steps * plan.BATCH_SIZE * costs.reading_a_pair(plan.BACKBONE) * (1 + share)
+    assert 1 <= steps <= 800 / plan.BATCH_SIZE
+    assert steps in (1, 800 / plan.BATCH_SIZE) or 0.5 * seconds < needed <= seconds
+
+
+@pytest.mark.parametrize(
+    ("scores", "verdict"),
+    [
+        ([[3, 4, 3, 4], [2, 2, 2, 2]], "retrieval 2.00. The generator beats"),
+        ([[1, 4, 1, 4], [2, 2, 2, 2]], "within the noise. The generator beats"),
+        ([[2, 2, 2, 2], [2, 2, 2, 2]], "within the noise. The generator does not beat"),
+    ],
+)
+def test_the_verdict_says_when_it_is_within_the_noise(scores, verdict):
+    assert verdict in " ".join(report.Report("chrF", [], [], [], np.array(scores)).verdict())
