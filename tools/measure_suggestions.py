@@ -1,0 +1,143 @@
+"""Measure approved answers, the topic gate and blanks, for docs/suggestions.md.
+
+INTENTS is a folder of CLINC150 as `text<TAB>intent`, in {questions,valid,test}.tsv.gz.
+DIALOGUES is a folder of conversations as OpenAI `messages`, in {train,valid,test}.jsonl.gz.
+"""
+
+import gzip
+import json
+import random
+import tempfile
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.corpus.details import Blanker
+from onmt_reat.corpus.history import SEPARATOR
+from onmt_reat.models.pretrained.encoder import SentenceEncoder
+from onmt_reat.responding.matching import ENCODER, Encode, Matcher, Scale, unrelated_cosine
+from onmt_reat.responding.topics import Topics
+
+UNFIT = "oos"
+# For each reply: its conversation, its turn, and the spans of its held and its lacking details.
+LABELS = Path(__file__).with_name("detail_labels.jsonl")
+SHORT_LISTS = 30
+
+
+def intents(folder: Path, split: str) -> list[list[str]]:
+    with gzip.open(folder / f"{split}.tsv.gz", "rt", encoding="utf-8") as file:
+        return [line.rstrip("\n").split("\t") for line in file]
+
+
+def dialogues(folder: Path, split: str) -> list[list[str]]:
+    with gzip.open(folder / f"{split}.jsonl.gz", "rt", encoding="utf-8") as file:
+        records = (json.loads(line)["messages"] for line in file)
+        return [[turn["content"] for turn in own if turn["role"] != "system"] for own in records]
+
+
+def cached(name: str, folder: Path) -> Encode:
+    path = folder / f"{Path(name).name}.npz"
+    known = dict(zip(*np.load(path).values(), strict=True)) if path.exists() else {}
+
+    @torch.no_grad()
+    def encode(texts: Sequence[str]) -> np.ndarray:
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known.update(zip(new, SentenceEncoder(name)(new).numpy(), strict=True))
+            np.savez(path, texts=list(known), vectors=list(known.values()))
+        return np.array([known[text] for text in texts])
+
+    return encode
+
+
+def share(flags: Sequence[bool] | np.ndarray) -> str:
+    return f"{np.mean(flags):.1%} of {len(flags):,}"
+
+
+def answers(arguments: Namespace) -> None:
+    encode = cached(arguments.encoder, arguments.cache)
+    scale = Scale(arguments.encoder, unrelated_cosine(encode))
+    questions: dict[str, list[str]] = {}
+    for text, intent in intents(arguments.intents, "questions"):
+        questions.setdefault(intent, []).append(text)
+    rows = intents(arguments.intents, arguments.split)
+    fit = [row for row in rows if row[1] != UNFIT][arguments.every - 1 :: arguments.every]
+    unfit = [text for text, intent in rows if intent == UNFIT]
+    encode([*(text for text, _ in fit), *unfit, *(q for own in questions.values() for q in own)])
+
+    def firsts(names: list[str], count: int, texts: list[str]) -> list[str | None]:
+        asked = [questions[name][:count] for name in names]
+        matcher = Matcher(asked, list(map(encode, asked)), scale)
+        return [names[own[0].answer] if own else None for own in matcher.match(texts, encode)]
+
+    draw, texts = random.Random(0), [text for text, _ in fit]
+    short = [draw.sample(list(questions), 20) for _ in range(SHORT_LISTS)]
+    for lists in ([list(questions)], short):
+        for count in (5, 1):
+            right, quiet, others = [], [], []
+            for names in lists:
+                found = firsts(names, count, texts + unfit)
+                for (_, intent), first in zip(fit, found, strict=False):
+                    listed = intent in names
+                    (right if listed else others).append(first == (intent if listed else None))
+                quiet += [first is None for first in found[len(fit) :]]
+            print(
+                f"{len(lists[0])} answers, {count} each: right {share(right)}, "
+                f"none for oos {share(quiet)}",
+                f"none for unlisted intents {share(others)}" if others else "",
+            )
+
+
+def exchanges(conversations: list[list[str]]) -> Iterator[tuple[list[str], str]]:
+    return ((own[:place], own[place]) for own in conversations for place in range(1, len(own), 2))
+
+
+def topics(arguments: Namespace) -> None:
+    unfit = [text for text, name in intents(arguments.intents, arguments.split) if name == UNFIT]
+    own = [turns for turns, _ in exchanges(dialogues(arguments.dialogues, arguments.split))]
+    history = dialogues(arguments.dialogues, "train")
+    for count in (100, 1000, len(history)):
+        pairs = [Pair(SEPARATOR.join(t[-7:]), reply) for t, reply in exchanges(history[:count])]
+        covers = Topics(pairs).covers
+        print(
+            f"{count} conversations: quiet on oos {share([not covers([t]) for t in unfit])}, "
+            f"own passed {share(list(map(covers, own)))}, "
+            f"with no earlier turns {share([covers(turns[-1:]) for turns in own])}"
+        )
+
+
+def blanks(arguments: Namespace) -> None:
+    conversations, blanker = dialogues(arguments.dialogues, "test"), Blanker()
+    labels = list(map(json.loads, LABELS.read_text("utf-8").splitlines()))
+    for case in (str, str.lower):
+        kept, leaked, changed = [], [], []
+        for number, place, held, lacking in labels:
+            *turns, reply = map(case, conversations[number][: place + 1])
+            shown = blanker.blank(reply, turns)
+            kept += [reply[start:end] in shown for start, end in held]
+            leaked += [reply[start:end] in shown for start, end in lacking]
+            changed += [shown != reply] * (not held and not lacking)
+        print(
+            f"{case.__name__}: held and kept {share(kept)}, lacking and shown {share(leaked)}, "
+            f"no detail and yet a blank {share(changed)}"
+        )
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=["answers", "topics", "blanks"])
+    parser.add_argument("intents", type=Path, metavar="INTENTS")
+    parser.add_argument("dialogues", type=Path, metavar="DIALOGUES")
+    parser.add_argument("--split", choices=["valid", "test"], default="valid")
+    parser.add_argument("--encoder", default=ENCODER)
+    parser.add_argument("--every", type=int, default=1, help="take every Nth message that fits")
+    parser.add_argument("--cache", type=Path, default=tempfile.gettempdir(), help="for vectors")
+    arguments = parser.parse_args()
+    {"answers": answers, "topics": topics, "blanks": blanks}[arguments.measure](arguments)
+
+
+if __name__ == "__main__":
+    main()
