@@ -1,6 +1,7 @@
 """`reat fit`, with tiny models in place of the hub's."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from onmt_reat.training.trainer import ReatTrainer
 from onmt_reat.workflows.fit import plan, report
 
 import toy
+from toy_team import FAQ, HOURS, holds, shown, write_csv
 
 PAIRS = toy.small_talk()[:80]
 
@@ -121,3 +123,38 @@ def test_a_plan_fits_its_time_and_its_data(seconds):
 )
 def test_the_verdict_says_when_it_is_within_the_noise(scores, verdict):
     assert verdict in " ".join(report.Report("chrF", [], [], [], np.array(scores)).verdict())
+
+
+def used(model, sent):
+    """Give it approved answers, and replies that agents sent."""
+    responder = Responder.load(model)
+    responder.approved.add(FAQ)
+    for message, reply in sent:
+        responder.feedback.record([message], "Oh.", "draft", "edited", reply)
+    return model
+
+
+@pytest.mark.parametrize(("count", "in_place"), [(3, False), (60, True)])
+def test_from_keeps_the_answers_and_learns_the_feedback(fitted, tmp_path, count, in_place):
+    sent = [(f"Where is {t} for {p}?", f"Ask {p} for {t}.") for t in toy.THINGS for p in toy.PEOPLE]
+    earlier = used(shutil.copytree(fitted, tmp_path / "model"), sent[:count])
+    toy.reat("index", "remove", earlier, "--reply", sent[1][1])
+    out = earlier if in_place else tmp_path / "new"
+    toy.reat("fit", "--from", earlier, "--out", out)
+    responder = Responder.load(out)
+    assert (weights(out) != weights(fitted)) == (count > 50)
+    assert responder.answer([sent[0][0]])[0].candidates[0].response == sent[0][1]
+    assert shown(responder, FAQ[2][0]) == [("approved", HOURS)]
+    assert responder.feedback.counts()["edited"] == count
+    assert not holds(out, sent[1][1])
+
+
+def test_a_model_of_answers_alone_learns_from_conversations_later(history, tmp_path):
+    faq, out = write_csv(tmp_path / "faq.csv", FAQ), tmp_path / "model"
+    toy.reat("fit", "--answers", faq, "--out", out, "--no-blanks")
+    used(out, [("Where is my parcel?", "Ann has it.")])
+    toy.reat("fit", history, "--from", out, "--out", out)
+    responder = Responder.load(out)
+    assert shown(responder, FAQ[2][0]) == [("approved", HOURS)]
+    assert responder.answer([PAIRS[0][0]])[0].candidates
+    assert shown(responder, "Where is my parcel?") == [("past", "Ann has it.")]
