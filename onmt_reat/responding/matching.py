@@ -12,9 +12,12 @@ ENCODER = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _SPELLING_WEIGHT = 0.15  # An encoder blurs rare words, such as the names of products.
+_WORDING_RIDGE = 0.6  # The larger, the more questions it takes to show that a direction is noise.
+_CROWDING_WEIGHT, _NEIGHBOURS = 0.4, 10
+_ANSWERS_IN_A_BLOCK = 512
 _RUNNER_UP_GAP = 0.05  # A further answer is shown only if it is about as near as the best.
 # The log-odds that an answer is right: weights of its similarity, of its lead, and a bias.
-_CONFIDENCE = {ENCODER: (5.96, 11.63, -3.34)}
+_CONFIDENCE = {ENCODER: (4.42, 11.48, -2.53)}
 _MOST_LEAD = 0.3
 _ASKING = regex.compile(r"[^.!?。！？]+[?？]")
 _MOST_CHARACTERS_READ = 500  # About what an encoder reads of a text.
@@ -55,8 +58,8 @@ def least_similarity(questions: np.ndarray) -> np.ndarray:
     The mean of several is nearer to any message than one is. A short list of answers fits few
     messages, so that a weak match is more often wrong.
     """
-    caution = 0.02 * math.log(150 / min(max(len(questions), 20), 150))
-    return 0.335 - 0.05 / questions + caution
+    caution = 0.035 * math.log(150 / min(max(len(questions), 20), 150))
+    return 0.323 - 0.05 / questions + caution
 
 
 @dataclass(frozen=True)
@@ -92,8 +95,13 @@ class Matcher:
 
         self._vectors, self._scale = vectors, scale
         # The mean of an answer's questions tells it better than the nearest one does.
-        self._means = np.array([(mean := own.mean(0)) / np.linalg.norm(mean) for own in vectors])
-        self._least = least_similarity(np.array(list(map(len, questions))))
+        self._means = _unit([own.mean(0) for own in vectors])
+        self._whitening = _whitening(vectors)
+        self._whitened = _unit(self._means @ self._whitening)
+        counts = np.array(list(map(len, questions)))
+        self._least = least_similarity(counts)
+        # A lone question among many like it is near to their messages too.
+        self._handicaps = _CROWDING_WEIGHT * scale.similarity(_crowding(self._means)) / counts
         self._spelling = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True)
         self._spelt = self._spelling.fit_transform(map(" ".join, questions))
 
@@ -104,7 +112,8 @@ class Matcher:
         vectors = encode(flat)
         similarities = self._scale.similarity(vectors @ self._means.T)
         spelling = (self._spelling.transform(flat) @ self._spelt.T).toarray()
-        scores = similarities + _SPELLING_WEIGHT * spelling
+        meaning = self._scale.similarity(_unit(vectors @ self._whitening) @ self._whitened.T)
+        scores = meaning + _SPELLING_WEIGHT * spelling - self._handicaps
         found = []
         for rows in np.split(np.arange(len(flat)), np.cumsum(list(map(len, split)))[:-1]):
             row = rows[scores[rows].max(1).argmax()]
@@ -116,12 +125,30 @@ class Matcher:
     ) -> list[Match]:
         found = []
         for place in np.argsort(-scores).tolist():
-            lead = scores[place] - np.delete(scores, place).max(initial=0)
+            lead = scores[place] - np.delete(scores, place).max(initial=-np.inf)
             if lead < -_RUNNER_UP_GAP or similarities[place] < self._least[place]:
                 break
             question = int((self._vectors[place] @ vector).argmax())
             found.append(Match(place, question, self._scale.confidence(similarities[place], lead)))
         return found
+
+
+def _unit(vectors: np.ndarray | list[np.ndarray]) -> np.ndarray:
+    return np.array(vectors) / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+
+
+def _whitening(vectors: Sequence[np.ndarray]) -> np.ndarray:
+    """Shrinks the directions in which the questions of one answer differ: those are wording."""
+    deviations = np.vstack([own - own.mean(0) for own in vectors])
+    spreads, directions = np.linalg.eigh(deviations.T @ deviations)
+    return directions / np.sqrt(1 + spreads / _WORDING_RIDGE)
+
+
+def _crowding(means: np.ndarray) -> np.ndarray:
+    """The mean cosine of each to its nearest others."""
+    blocks = np.array_split(means, 1 + len(means) // _ANSWERS_IN_A_BLOCK)
+    nearest = np.vstack([np.sort(own @ means.T)[:, -1 - _NEIGHBOURS : -1].copy() for own in blocks])
+    return nearest.sum(1) / max(nearest.shape[1], 1)
 
 
 def parts(text: str) -> list[str]:
