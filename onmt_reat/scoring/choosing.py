@@ -14,7 +14,7 @@ from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Scorer
 from onmt_reat.models.registry import SCORERS
 from onmt_reat.models.texts import Response
-from onmt_reat.scoring.flaws import Flaws
+from onmt_reat.scoring.flaws import Flaws, FluentFlaws
 from onmt_reat.scoring.pool import Pool, PoolSettings
 from onmt_reat.scoring.scorers import EncoderScorer, Likelihood, RankerScorer
 
@@ -94,6 +94,8 @@ def build_scorers(
     def build(name: str) -> Scorer:
         if name == "discriminator" and discriminator is not None:
             return discriminator
+        if name == "flaws" and architecture.reat_generator == "pretrained":
+            return FluentFlaws(architecture, folder)
         if name == "flaws":
             return Flaws(architecture, folder, lexicon)
         ranker = EncoderScorer if folder.settings["encoder"] else RankerScorer

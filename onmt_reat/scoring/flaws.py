@@ -9,6 +9,7 @@ from torch import Tensor
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.sequences import BOS, EOS
+from onmt_reat.corpus.text import words
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Scorer
@@ -16,6 +17,8 @@ from onmt_reat.models.texts import Prompt, Response, Responses
 from onmt_reat.models.tokens import message_ids, typed_ids
 
 FLAWS_VERSION = 3  # Raise it with any change to what counts as a flaw: studies cache by it.
+_LOOP = 4  # Words that a fluent reply does not say twice.
+_ECHO = 0.7  # The share of its bigrams that it may take from one turn.
 
 
 def repeats_a_bigram(said: Sequence[Hashable]) -> bool:
@@ -67,3 +70,28 @@ class Flaws(Scorer):
             )
 
         return list(map(flawed, group))
+
+
+class FluentFlaws(Scorer):
+    """The same for a pretrained generator, which spells well, and may say back a booking."""
+
+    def forward(self, prompts: Sequence[Prompt], responses: Responses) -> Tensor:
+        def flawed(response: Response, turns: list[set[tuple[str, str]]]) -> bool:
+            said = _spoken(response.text)
+            bigrams, runs = (
+                list(pairwise(said)),
+                list(zip(*(said[n:] for n in range(_LOOP)), strict=False)),
+            )
+            is_echo = any(
+                sum(map(turn.__contains__, bigrams)) > max(1, _ECHO * len(bigrams))
+                for turn in turns
+            )
+            return not response.finished or len(set(runs)) < len(runs) or is_echo
+
+        heard = ([set(pairwise(_spoken(turn))) for turn in prompt.turns] for prompt in prompts)
+        groups = zip(responses, heard, strict=True)
+        return torch.tensor([[flawed(one, turns) for one in own] for own, turns in groups]).float()
+
+
+def _spoken(text: str) -> list[str]:
+    return [word for word in words(text.casefold()) if word[0].isalnum()]

@@ -7,7 +7,7 @@ from onmt_reat.corpus.sequences import BOS, EOS
 from onmt_reat.corpus.tokenizers import SubwordTokenizer, WordTokenizer
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.texts import Prompt, Response
-from onmt_reat.scoring.flaws import Flaws, half_copies
+from onmt_reat.scoring.flaws import Flaws, FluentFlaws, half_copies
 
 import toy
 
@@ -92,3 +92,20 @@ def test_each_reply_is_checked_against_its_own_message(tmp_path):
     lexicon = Lexicon(frozenset({"we", "like", "tea"}), frozenset({"we"}))
     assert flaws(tokenizer, lexicon)(*asked).tolist() == [[0, 0, 1, 1], [0, 1, 1, 0]]
     assert not flaws(tokenizer)(*asked).any()
+
+
+@pytest.mark.parametrize(
+    ("reply", "flawed"),
+    [
+        ("A table for two at the inn tonight, is that right?", False),
+        ("It leaves at [time] and arrives at [time].", False),
+        ("Hello!", False),
+        ("I'd like a table for two, tonight.", True),
+        ("What can I do for you?", True),
+        ("We have a nice table, and we have a nice table.", True),
+    ],
+)
+def test_a_fluent_generator_may_confirm_but_not_echo_or_loop(reply, flawed):
+    prompt = Prompt(("Hello!", "What can I do for you?", "I'd like a table for two tonight."))
+    found = FluentFlaws(Architecture(), None)([prompt], [[Response(reply), Response(reply, False)]])
+    assert found.tolist() == [[flawed, True]]
