@@ -10,6 +10,7 @@ import random
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -68,27 +69,31 @@ def answers(arguments: Namespace) -> None:
     unfit = [text for text, intent in rows if intent == UNFIT]
     encode([*(text for text, _ in fit), *unfit, *(q for own in questions.values() for q in own)])
 
-    def firsts(names: list[str], count: int, texts: list[str]) -> list[str | None]:
-        asked = [questions[name][:count] for name in names]
-        matcher = Matcher(asked, list(map(encode, asked)), scale)
-        return [names[own[0].answer] if own else None for own in matcher.match(texts, encode)]
+    texts, truth = [*(text for text, _ in fit), *unfit], [name for _, name in fit]
+    labels = np.array(truth + [UNFIT] * len(unfit))
 
-    draw, texts = random.Random(0), [text for text, _ in fit]
+    def firsts(names: list[str], count: int) -> tuple[np.ndarray, ...]:
+        """For each text: whether it has an answer, got one, got the right one, and how surely."""
+        asked = [questions[name][:count] for name in names]
+        found = Matcher(asked, list(map(encode, asked)), scale).match(texts, encode)
+        given = np.array([names[own[0].answer] if own else "" for own in found])
+        sure = np.array([own[0].confidence or 1.0 if own else 0.0 for own in found])
+        return np.isin(labels, names), given != "", given == labels, sure
+
+    draw = random.Random(0)
     short = [draw.sample(list(questions), 20) for _ in range(SHORT_LISTS)]
-    for lists in ([list(questions)], short):
-        for count in (5, 1):
-            right, quiet, others = [], [], []
-            for names in lists:
-                found = firsts(names, count, texts + unfit)
-                for (_, intent), first in zip(fit, found, strict=False):
-                    listed = intent in names
-                    (right if listed else others).append(first == (intent if listed else None))
-                quiet += [first is None for first in found[len(fit) :]]
-            print(
-                f"{len(lists[0])} answers, {count} each: right {share(right)}, "
-                f"none for oos {share(quiet)}",
-                f"none for unlisted intents {share(others)}" if others else "",
-            )
+    for lists, count in product(([list(questions)], short), (5, 1)):
+        listed, got, right, sure = map(
+            np.hstack, zip(*(firsts(n, count) for n in lists), strict=True)
+        )
+        oos = np.tile(labels == UNFIT, len(lists))
+        print(f"{len(lists[0])} answers, {count} each: right {share(right[listed])}")
+        print(f"  none for oos {share(~got[oos])}")
+        if (others := ~listed & ~oos).any():
+            print(f"  none for unlisted intents {share(~got[others])}")
+        elif 0 < (least := np.quantile(sure[oos], 0.8)) < 1:
+            kept = share((right & (sure > least))[listed])
+            print(f"  right {kept} at a least confidence of {least:.2f}, which quiets 80% of oos")
 
 
 def exchanges(conversations: list[list[str]]) -> Iterator[tuple[list[str], str]]:

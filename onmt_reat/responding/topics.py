@@ -36,17 +36,20 @@ class Topics:
 
     def __init__(self, pairs: Sequence[Pair], added: Iterable[Pair] = ()) -> None:
         sample = _spread(pairs, _SAMPLE)
-        self._counts = _counted([*_spread(pairs, _MOST_PAIRS), *sample, *added])
+        self._counts = _counted([*_spread(pairs, _MOST_PAIRS), *sample])
+        self._answered = {caseless(last_turn(pair.message)) for pair in pairs}
         # Any vocabulary covers more as it grows, so breadth is judged at one size.
         alone = [Pair(last_turn(message), response) for message, response in sample]
         self.breadth = float(_own_novelties(alone, _counted(alone)).mean())
         own = _own_novelties(sample, self._counts)
         self.limit = max(float(np.quantile(own, _OWN_SHARE)), _LEAST_LIMIT)
+        # One pair that the team chose to add makes a topic.
+        self._counts.update(dict.fromkeys(_counted(added), _MOST_PAIRS))
 
     def covers(self, turns: Sequence[str]) -> bool:
         """`turns` are masked, oldest first. Where talk may be of anything, all is covered."""
         *earlier, message = turns
-        if self.breadth > _OPEN_DOMAIN:
+        if self.breadth > _OPEN_DOMAIN or caseless(message) in self._answered:
             return True
         if earlier and len(_words(message)) <= _WORDS_OF_A_FOLLOW_UP:
             return True

@@ -57,6 +57,5 @@ def test_a_model_is_quiet_until_its_index_has_the_topic(helper, tmp_path):
     assert shown(Responder.load(helper, quiet=False), OFF_TOPIC)
     assert toy.translate(helper, tmp_path, [OFF_TOPIC])[0]
     added = [("How often do volcanoes erupt?", "Most volcanoes seldom erupt, and how!")]
-    added += [(f"How do volcanoes erupt in {place}?", "Loudly.") for place in ("Chile", "Java")]
     toy.reat("index", "add", helper, toy.write_tsv(tmp_path / "new.tsv", added))
     assert responder.reply([OFF_TOPIC])[0].candidates
