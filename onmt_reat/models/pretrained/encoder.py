@@ -61,6 +61,8 @@ class SentenceEncoder(nn.Module):
             split_special_tokens=True,
             return_tensors="pt",
         )
+        if not inputs["input_ids"].numel():  # Not every tokenizer gives an empty text a token.
+            return torch.zeros(len(texts), self.network.config.hidden_size)
         states = self.network(**inputs).last_hidden_state.float()
         return nn.functional.normalize((states * inputs["attention_mask"].unsqueeze(-1)).sum(1))
 
