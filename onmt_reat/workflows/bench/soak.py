@@ -28,8 +28,9 @@ def soak(model: Path, scratch: Path, messages: list[str], seconds: float, *optio
     lengths = Checkpoint(exported).open_data().tokenizer.encode(messages).lengths
     tokens = dict(zip(messages, lengths.tolist(), strict=True))
     updates = max(2, round(seconds / 120))
+    exact = ("--no-blanks", "--no-quiet")  # The checks need each message read, and each text whole.
     with (
-        running(["reat", "serve", exported, *options], {}) as server,
+        running(["reat", "serve", exported, *exact, *options], {}) as server,
         ThreadPoolExecutor(CLIENTS) as pool,
     ):
         started, memory, outcomes = time.monotonic(), [], Counter[str]()
