@@ -60,9 +60,10 @@ async def answers_to_ends(
         }
         if again:
             found = await reply([[*conversations[row][:-1], text] for row, text in again.items()])
-            answers.update(zip(again, found, strict=True))
+            for (row, text), answer in zip(again.items(), found, strict=True):
+                # Silence on a part says no more than silence on the whole did.
+                if answer.replies or row not in answers or answers[row].replies:
+                    is_whole = text == conversations[row][-1]
+                    answers[row] = answer if is_whole else replace(answer, was_cut=True)
             asked |= again
-    return [
-        answers[row] if asked[row] == turns[-1] else replace(answers[row], was_cut=True)
-        for row, turns in enumerate(conversations)
-    ]
+    return [answers[row] for row in range(len(conversations))]

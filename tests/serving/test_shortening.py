@@ -49,9 +49,10 @@ def test_only_what_was_cut_or_unanswered_is_asked_again():
             for text in texts
         ]
 
-    messages = [["Hi"], ["Hello", f"{STORY}Is it open?"], [STORY]]
-    short, long, unknown = asyncio.run(answers_to_ends(messages, reply))
+    messages = [["Hi"], ["Hello", f"{STORY}Is it open?"], [STORY], ["It rained. " * 9]]
+    short, long, unknown, read_whole = asyncio.run(answers_to_ends(messages, reply))
     assert (short.message, short.was_cut) == ("Hi", False)
     assert long.message.endswith("Is it open?") and len(long.message.split()) <= 30
     assert long.was_cut and unknown.was_cut
-    assert asked[:2] == [3, 2]
+    assert (read_whole.message, read_whole.was_cut) == (messages[3][0], False)
+    assert asked[:2] == [4, 2]
