@@ -40,6 +40,7 @@ def serving(model: Path) -> Iterator[str]:
                 raise SystemExit("the server did not start")
             finally:
                 server.terminate()
+                print(server.communicate()[1], end="", file=sys.stderr)
 
 
 def main() -> None:

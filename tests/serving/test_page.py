@@ -16,7 +16,7 @@ KEY = "sésame"
 BOOKING, BOOKED = "Can I book a table?", "Yes, [name]. Your table is booked for [time]."
 ARABIC, IN_ARABIC = "REAT هل المتجر مفتوح اليوم؟", "[name] نعم، المتجر مفتوح."
 MARKUP = "</textarea><img src=x><b>tea</b>"
-PHONE = {"viewport": {"width": 360, "height": 720}, "is_mobile": True, "has_touch": True}
+PHONE = {"viewport": {"width": 320, "height": 720}, "is_mobile": True, "has_touch": True}
 
 
 @pytest.fixture(scope="module")
@@ -331,7 +331,7 @@ def test_on_a_phone_all_fits_and_targets_are_large(open_page):
     page = open_page(**PHONE)
 
     def check():
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
         for target in page.locator(":is(a, button, input, textarea):visible").all():
             size = target.bounding_box()
             assert min(size["width"], size["height"]) >= 44, target.evaluate("e => e.outerHTML")
@@ -341,6 +341,8 @@ def test_on_a_phone_all_fits_and_targets_are_large(open_page):
     press(page, "New conversation")
     box = ask(page, BOOKING).first.get_by_role("textbox")
     expect(box).to_be_in_viewport()
+    count, dismiss = (page.locator(name).first.bounding_box() for name in (".to-fill", ".dismiss"))
+    assert count["x"] + count["width"] <= dismiss["x"]
     blank = page.locator("mark").last.bounding_box()
     page.touchscreen.tap(blank["x"] + blank["width"] / 2, blank["y"] + blank["height"] / 2)
     page.keyboard.type("eight")

@@ -1,7 +1,10 @@
 """Answers, feedback and other sites, over HTTP. The model has answers and no generator."""
 
+import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
@@ -66,6 +69,13 @@ def test_every_shape_of_request_gets_the_answer_or_silence(client):
         assert choice["message"]["content"] == item["tgt"] == expected
     (answer,) = client.post("/v1/replies", json={"messages": [""]}).json()
     assert answer["replies"] == [] and answer["quiet"]
+
+
+def test_the_manuals_requests_are_accepted(client):
+    manual = (Path(__file__).parents[2] / "docs" / "serving.md").read_text("utf-8")
+    found = re.findall(r"curl http://127.0.0.1:8000(\S+) .*?-d '(.*?)'", manual, re.DOTALL)
+    statuses = {path: client.post(path, json=json.loads(body)).status_code for path, body in found}
+    assert statuses == {"/v1/replies": 200, "/v1/feedback": 200}
 
 
 def test_a_change_of_answers_holds_from_the_next_message(client):

@@ -17,7 +17,7 @@ export function card(reply, on) {
   const kind = KINDS[reply.kind];
   const toFill = element("span", { className: "to-fill" });
   const { box, node } = editor(reply.text, kind.name, (blanks) => {
-    toFill.textContent = blanks.length ? `${counted(blanks.length, "blank")} to fill` : "";
+    toFill.textContent = blanks.length ? counted(blanks.length, "blank") : "";
   });
 
   let isCopying = false;
