@@ -51,7 +51,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with serving(arguments.model) as url, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1100, "height": 480})
+        page = browser.new_page(viewport={"width": 1200, "height": 720})
         added = page.request.post(f"{url}/v1/answers", data=APPROVED, timeout=MILLISECONDS_TO_WAIT)
         if not added.ok:
             raise SystemExit(f"the answer was not added: {added.text()}")
