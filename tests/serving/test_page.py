@@ -34,7 +34,7 @@ def server(exported, hub, desk, tmp_path_factory):
     model = shutil.copytree(exported, tmp_path_factory.mktemp("page") / "model")
     answers = [(BOOKING, BOOKED), (ARABIC, IN_ARABIC), (MARKUP, MARKUP)]
     Responder.load(model).approved.add(answers, str(hub / "bert"))
-    options = ("--allow-origin", f"http://localhost:{desk}")
+    options = ("--allow-origin", f"http://localhost:{desk}", "--no-quiet")  # Drafts on any topic.
     with toy.serving(model, *options, env={"REAT_API_KEY": KEY}) as started:
         yield started
 
@@ -269,11 +269,6 @@ def test_an_approved_answer_does_not_wait_for_drafts_nor_lose_its_edit_to_them(p
     expect(page.get_by_role("article", name="Draft").first).to_be_visible()
     expect(box).to_have_value("Yes, Ada.")
     expect(box).to_be_focused()
-
-
-def test_no_suggestion_comes_with_its_reason(page):
-    expect(ask(page, "\u200b")).to_have_count(0)
-    expect(page.locator("#status")).to_have_text("No suggestion: the message is empty.")
 
 
 def test_a_wrong_key_is_named_and_the_message_waits_for_the_right_one(open_page):

@@ -56,6 +56,10 @@ def test_from_an_export_to_a_copied_reply(browser, hub, tmp_path, monkeypatch, c
         copied = page.evaluate("navigator.clipboard.readText()")
         assert copied == "Hello Ada, your bike will be ready on Friday."
 
+        page.get_by_label("Customer’s message").fill("\u200b")
+        page.keyboard.press("Enter")
+        expect(page.locator("#status")).to_have_text("No suggestion: the message is empty.")
+
         command = curl.replace("http://127.0.0.1:8000", server.url)
         output = subprocess.check_output(command, shell=True, text=True)
         assert hours in output and '"kind":"approved"' in output
