@@ -175,9 +175,8 @@ def test_another_address_needs_a_key(exported, monkeypatch):
 
 
 def test_a_key_a_clean_stop_and_a_log_without_messages(exported):
-    with toy.serving(
-        exported, "--show-matched-messages", "--min-length", 200, env={"REAT_API_KEY": "k"}
-    ) as server:
+    options = ("--show-matched-messages", "--min-length", 200, "--no-quiet")
+    with toy.serving(exported, *options, env={"REAT_API_KEY": "k"}) as server:
         body = {"messages": ["故乡 confidential"]}
         assert toy.request(server, "/v1/replies", body, Authorization="Bearer wrong")[0] == 401
         assert toy.request(server, "/metrics")[0] == 401
