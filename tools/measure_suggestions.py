@@ -104,7 +104,7 @@ def topics(arguments: Namespace) -> None:
     unfit = [text for text, name in intents(arguments.intents, arguments.split) if name == UNFIT]
     own = [turns for turns, _ in exchanges(dialogues(arguments.dialogues, arguments.split))]
     history = dialogues(arguments.dialogues, "train")
-    for count in (100, 1000, len(history)):
+    for count in (30, 100, 1000, len(history)):
         pairs = [Pair(SEPARATOR.join(t[-7:]), reply) for t, reply in exchanges(history[:count])]
         covers = Topics(pairs).covers
         print(

@@ -22,6 +22,7 @@ _OWN_SHARE = 0.96  # Of the team's own messages, at least this many pass.
 _LEAST_LIMIT = 0.08
 # The mean novelty of a sample's messages to the rest of it: 0.04 in bookings, 0.1 in small talk.
 _OPEN_DOMAIN = 0.075
+_HEAPS_EXPONENT = 0.42  # Novelty falls as this power of the number of pairs.
 _WORDS_OF_A_FOLLOW_UP = 4
 _SMOOTHING = 2  # Words. One new word is weaker evidence than its share of a short message says.
 _COURTESIES = "yes yeah no nope ok okay sure please thanks thank you hi hello hey bye".split()  # noqa: SIM905
@@ -40,7 +41,8 @@ class Topics:
         self._answered = {caseless(last_turn(pair.message)) for pair in pairs}
         # Any vocabulary covers more as it grows, so breadth is judged at one size.
         alone = [Pair(last_turn(message), response) for message, response in sample]
-        self.breadth = float(_own_novelties(alone, _counted(alone)).mean())
+        novelty = float(_own_novelties(alone, _counted(alone)).mean())
+        self.breadth = novelty * (len(sample) / _SAMPLE) ** _HEAPS_EXPONENT
         own = _own_novelties(sample, self._counts)
         self.limit = max(float(np.quantile(own, _OWN_SHARE)), _LEAST_LIMIT)
         # One pair that the team chose to add makes a topic.

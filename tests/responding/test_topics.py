@@ -42,6 +42,12 @@ def test_a_narrow_history_covers_its_own_topics(turns, expected):
     assert Topics(BOOKINGS).covers(turns) is expected
 
 
+def test_a_short_history_is_not_taken_for_a_broad_one():
+    nouns = ["".join(letters) for letters in product("bdfgklmnps", "aei")]
+    pairs = [Pair(f"I want to book a {noun}", "It is booked.") for noun in nouns]
+    assert not Topics(pairs).covers([OFF_TOPIC])
+
+
 def test_talk_of_anything_is_never_off_topic():
     draw = random.Random(0)
     vocabulary = ["".join(letters) for letters in product("bdfgklmnps", "aeiou", repeat=2)]
