@@ -10,7 +10,6 @@ import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 from torch import Tensor, nn
 from transformers import AutoModelForCausalLM
-from transformers.modeling_outputs import CausalLMOutputWithPast
 from transformers.pytorch_utils import Conv1D
 
 from onmt_reat.corpus.folder import PreparedFolder
@@ -18,16 +17,15 @@ from onmt_reat.errors import ReatError
 from onmt_reat.hardware import CPU, computing_in
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.inputs import Padded
-from onmt_reat.models.interface import DecodingState, Generator
+from onmt_reat.models.interface import Generator
 from onmt_reat.models.pretrained import hub
 from onmt_reat.models.pretrained.chat import ChatTokenizer
 from onmt_reat.models.pretrained.precision import ready_for
+from onmt_reat.models.pretrained.states import ChatState
 from onmt_reat.models.texts import Earlier, Prompt, Response, Responses, encode_once
 
 EXPORTED_FOLDER = "generator"
 _CHARACTERS_IN_A_TOKEN = 4
-# Transformers renamed it in the course of version 5.
-_CACHE = "cache" if "cache" in CausalLMOutputWithPast.__annotations__ else "past_key_values"
 _BYTES_TO_TRAIN_A_WEIGHT = 28  # Itself, its gradient, two optimisers, and a copy while saving.
 
 
@@ -35,7 +33,7 @@ class PretrainedGenerator(Generator):
     """It trains LoRA adapters, or the layers themselves, in all or only the top layers."""
 
     tokenizer: ChatTokenizer
-    most_paths = 32  # Each has a cache of its own, of tens of megabytes.
+    most_paths = 64  # Each may need a cache of its own, of tens of megabytes.
 
     def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
         super().__init__(architecture, folder)
@@ -140,8 +138,8 @@ class PretrainedGenerator(Generator):
         by_place = -losses.new_zeros(scored.shape).masked_scatter(scored, losses)
         return (by_place * is_own).sum(1), (by_place * ~is_own).sum(1)
 
-    def start(self, memory: Padded, paths: int) -> "_State":
-        return _State(self.network, self._precision, memory, paths)
+    def start(self, memory: Padded, paths: int) -> ChatState:
+        return ChatState.start(self.network, self._precision, memory, paths)
 
     def widths(self, prompts: Sequence[Prompt]) -> np.ndarray:
         """One side, as the candidates are in the same sequence. A guess is enough to batch by."""
@@ -167,47 +165,3 @@ def _layers(network: Any) -> nn.ModuleList:
 
 def _merged(network: Any) -> Any:
     return network.merge_and_unload() if isinstance(network, PeftModel) else network
-
-
-class _State(DecodingState):
-    """A prompt is read once, however many replies follow it."""
-
-    def __init__(
-        self, network: Any, precision: torch.dtype, reversed_ids: Padded, paths: int
-    ) -> None:
-        self._network, self._precision = network, precision
-        self._cache: Any = None
-        ids, real = (tensor.squeeze(1).flip(1) for tensor in (reversed_ids.ids, reversed_ids.mask))
-        self._real = real[:, :0]
-        self._next = self.read(ids, real, logits_to_keep=1)[:, -1]
-        if paths > 1:
-            self._follow(torch.arange(len(ids), device=ids.device).repeat_interleave(paths))
-
-    def read(self, ids: Tensor, real: Tensor | None = None, **options: int) -> Tensor:
-        """The logits `(rows, T, vocabulary)` after each of `ids` `(rows, T)`."""
-        real = torch.ones_like(ids, dtype=torch.bool) if real is None else real
-        self._real = torch.cat([self._real, real], dim=1)
-        positions = (self._real.cumsum(1) - 1).clamp_min(0)[:, -ids.shape[1] :]
-        with computing_in(self._precision, ids.device):
-            output = self._network(
-                input_ids=ids,
-                attention_mask=self._real,
-                position_ids=positions,
-                use_cache=True,
-                **{_CACHE: self._cache},
-                **options,
-            )
-        self._cache = getattr(output, _CACHE)
-        return output.logits.float()
-
-    def logits(self, wanted: Tensor | None = None) -> Tensor:
-        return self._next.clone() if wanted is None else self._next[wanted.flatten()]
-
-    def advance(self, tokens: Tensor, rows: Tensor | None = None) -> None:
-        if rows is not None:
-            self._follow(rows.flatten())
-        self._next = self.read(tokens.reshape(-1, 1))[:, -1]
-
-    def _follow(self, rows: Tensor) -> None:
-        self._cache.reorder_cache(rows)
-        self._real, self._next = self._real[rows], self._next[rows]
