@@ -4,6 +4,8 @@ import re
 
 import torch
 
+from onmt_reat.models.pretrained import hub as model_hub
+
 import toy
 
 _CHATML = (
@@ -57,6 +59,18 @@ def build(folder):
     tokenizer.chat_template = None
     tokenizer.save_pretrained(folder / "bert")
     return folder
+
+
+def stand_in(hub, monkeypatch):
+    """Have every name on the real hub mean one of the tiny models."""
+
+    def download(name):
+        return hub / ("bert" if name.startswith("sentence-transformers/") else "llama")
+
+    # Past the cache of names, which other tests share.
+    monkeypatch.setattr(model_hub, "local_folder", model_hub.local_folder.__wrapped__)
+    monkeypatch.setattr(model_hub, "_sizes", model_hub._sizes.__wrapped__)
+    monkeypatch.setattr(model_hub, "_download", download)
 
 
 def bag_of_words(folder, texts):

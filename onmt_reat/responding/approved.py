@@ -83,17 +83,22 @@ class Approved:
         self._loaded = _Loaded(None, [], [], None)
 
     def add(
-        self, pairs: Iterable[tuple[str, str]], encoder: str | None = None
+        self,
+        pairs: Iterable[tuple[str, str]],
+        encoder: str | None = None,
+        replacing: int | None = None,
     ) -> list[ApprovedAnswer]:
         """Add all of the questions and answers, or none. Returns the answers that they now have.
 
         A second answer to a question replaces the first. Only the first call may name an encoder.
+        The answer with the id `replacing` loses its present questions, in the same step.
         """
         wanted = {_key(q): (q, answer) for q, answer in checked(pairs, self._folder.masker)}
         questions = [question for question, _ in wanted.values()]
         self._install_encoder(encoder, questions)
         vectors = self.encode(questions).astype("<f2")
         with self._store.writing(_STAMP) as database:
+            database.execute("DELETE FROM questions WHERE answer = ?", (replacing,))
             for (key, (question, answer)), vector in zip(wanted.items(), vectors, strict=True):
                 found = database.execute("SELECT id FROM answers WHERE text = ?", (answer,))
                 (number,) = (

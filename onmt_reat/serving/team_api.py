@@ -28,8 +28,9 @@ class AnswerRequest(BaseModel, extra="forbid"):
             raise ValueError(f"the questions are over {MOST_CHARACTERS:,} characters in all")
         return questions
 
-    def add_to(self, approved: Approved) -> ApprovedAnswer:
-        return approved.add((question, self.answer) for question in self.questions)[0]
+    def add_to(self, approved: Approved, replacing: int | None = None) -> ApprovedAnswer:
+        pairs = [(question, self.answer) for question in self.questions]
+        return approved.add(pairs, replacing=replacing)[0]
 
 
 class FeedbackRequest(BaseModel, extra="forbid"):
@@ -76,11 +77,8 @@ def routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["Team"])
     approved, feedback = service.responder.approved, service.responder.feedback
 
-    def exists(number: int) -> bool:
-        return any(answer.id == number for answer in approved.list())
-
     def require(number: int) -> None:
-        if not exists(number):
+        if all(answer.id != number for answer in approved.list()):
             raise HTTPException(404, "there is no such answer; someone may have removed it")
 
     @router.get("/answers")
@@ -98,12 +96,7 @@ def routes(service: Service) -> APIRouter:
 
         def replace() -> ApprovedAnswer:
             require(id)
-            saved = request.add_to(approved)  # First, so that a refusal loses nothing.
-            if saved.id == id and set(saved.questions) <= set(request.questions):
-                return saved
-            if exists(id):  # With the questions that were left out.
-                approved.remove([id])
-            return request.add_to(approved) if saved.id == id else saved
+            return request.add_to(approved, id)
 
         return await service.batcher.call(replace)
 

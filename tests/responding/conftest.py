@@ -1,10 +1,10 @@
 import shutil
 
 import pytest
-import toy_team
 
 import toy
 import toy_hub
+import toy_team
 
 
 @pytest.fixture(scope="session")

@@ -5,11 +5,11 @@ import sys
 from contextlib import closing
 
 import pytest
-from toy_team import FAQ, HOURS, SHIPPING, shown, write_csv
 
 from onmt_reat import ReatError, Responder, SearchSettings
 
 import toy
+from toy_team import FAQ, HOURS, SHIPPING, shown, write_csv
 
 
 def test_answers_alone_make_a_model_that_suggests_them_word_for_word(faq):

@@ -3,11 +3,11 @@ import subprocess
 import sys
 
 import pytest
-from toy_team import FAQ, HOURS, holds, shown
 
 from onmt_reat import ReatError, Responder
 
 import toy
+from toy_team import FAQ, HOURS, holds, shown
 
 BROKEN = "my parcel is broken"
 SORRY = "Sorry, Mr Okafor. Order 88213 will be resent, and we will write to okafor@example.com."

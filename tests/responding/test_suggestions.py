@@ -4,13 +4,13 @@ import json
 from dataclasses import asdict
 
 import pytest
-from toy_team import shown
 
 from onmt_reat import Responder, SearchSettings
 from onmt_reat.models.texts import Response
 from onmt_reat.responding.screening import is_mostly_blanks
 
 import toy
+from toy_team import shown
 
 ASKED = "Do cooks like tea?"
 PAST = ("Do cooks like tea, asks Mrs Quigley?", "Order 88213 costs $237 at Harrods today.")

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from onmt_reat.models.pretrained import hub as model_hub
-
 import toy
+import toy_hub
 
 ROOT = Path(__file__).parents[2]
 TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
@@ -25,13 +24,7 @@ def test_the_files_begin_as_shown():
 
 
 def test_from_an_export_to_a_copied_reply(browser, hub, tmp_path, monkeypatch, capsys):
-    def stand_in(name):
-        return hub / ("bert" if name.startswith("sentence-transformers/") else "llama")
-
-    # Past the cache of names, which other tests share.
-    monkeypatch.setattr(model_hub, "local_folder", model_hub.local_folder.__wrapped__)
-    monkeypatch.setattr(model_hub, "_sizes", model_hub._sizes.__wrapped__)
-    monkeypatch.setattr(model_hub, "_download", stand_in)
+    toy_hub.stand_in(hub, monkeypatch)
     monkeypatch.chdir(tmp_path)
     Path("examples").symlink_to(ROOT / "examples")
     *making, serve, curl = blocks("sh")

@@ -9,11 +9,11 @@ from transformers import AutoModelForCausalLM
 
 from onmt_reat import Responder
 from onmt_reat.corpus.conversations import Pair
-from onmt_reat.models.pretrained import hub as model_hub
 from onmt_reat.training.trainer import ReatTrainer
 from onmt_reat.workflows.fit import plan, report
 
 import toy
+import toy_hub
 from toy_team import FAQ, HOURS, holds, shown, write_csv
 
 PAIRS = toy.small_talk()[:80]
@@ -21,14 +21,8 @@ PAIRS = toy.small_talk()[:80]
 
 @pytest.fixture(scope="module", autouse=True)
 def _small(hub):
-    def stand_in(name):
-        return hub / ("bert" if name.startswith("sentence-transformers/") else "llama")
-
     with pytest.MonkeyPatch.context() as patch:
-        # Past the cache of names, which other tests share.
-        patch.setattr(model_hub, "local_folder", model_hub.local_folder.__wrapped__)
-        patch.setattr(model_hub, "_sizes", model_hub._sizes.__wrapped__)
-        patch.setattr(model_hub, "_download", stand_in)
+        toy_hub.stand_in(hub, patch)
         patch.setattr(plan, "MOST_EPOCHS", 1)
         patch.setattr(plan, "operations_per_second", lambda precision: 1e11)
         patch.setattr(report, "_coherence", lambda: ("chrF", report._chrf))
