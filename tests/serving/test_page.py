@@ -16,7 +16,7 @@ KEY = "sésame"
 BOOKING, BOOKED = "Can I book a table?", "Yes, [name]. Your table is booked for [time]."
 ARABIC, IN_ARABIC = "REAT هل المتجر مفتوح اليوم؟", "[name] نعم، المتجر مفتوح."
 MARKUP = "</textarea><img src=x><b>tea</b>"
-PHONE = {"viewport": {"width": 360, "height": 720}, "is_mobile": True, "has_touch": True}
+PHONE = {"viewport": {"width": 320, "height": 720}, "is_mobile": True, "has_touch": True}
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def server(exported, hub, desk, tmp_path_factory):
     model = shutil.copytree(exported, tmp_path_factory.mktemp("page") / "model")
     answers = [(BOOKING, BOOKED), (ARABIC, IN_ARABIC), (MARKUP, MARKUP)]
     Responder.load(model).approved.add(answers, str(hub / "bert"))
-    options = ("--allow-origin", f"http://localhost:{desk}")
+    options = ("--allow-origin", f"http://localhost:{desk}", "--no-quiet")  # Drafts on any topic.
     with toy.serving(model, *options, env={"REAT_API_KEY": KEY}) as started:
         yield started
 
@@ -271,11 +271,6 @@ def test_an_approved_answer_does_not_wait_for_drafts_nor_lose_its_edit_to_them(p
     expect(box).to_be_focused()
 
 
-def test_no_suggestion_comes_with_its_reason(page):
-    expect(ask(page, "\u200b")).to_have_count(0)
-    expect(page.locator("#status")).to_have_text("No suggestion: the message is empty.")
-
-
 def test_a_wrong_key_is_named_and_the_message_waits_for_the_right_one(open_page):
     page = open_page(key=None)
     expect(page.locator("#key-reason")).to_contain_text("needs its API key")
@@ -331,7 +326,7 @@ def test_on_a_phone_all_fits_and_targets_are_large(open_page):
     page = open_page(**PHONE)
 
     def check():
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
         for target in page.locator(":is(a, button, input, textarea):visible").all():
             size = target.bounding_box()
             assert min(size["width"], size["height"]) >= 44, target.evaluate("e => e.outerHTML")
@@ -341,6 +336,8 @@ def test_on_a_phone_all_fits_and_targets_are_large(open_page):
     press(page, "New conversation")
     box = ask(page, BOOKING).first.get_by_role("textbox")
     expect(box).to_be_in_viewport()
+    count, dismiss = (page.locator(name).first.bounding_box() for name in (".to-fill", ".dismiss"))
+    assert count["x"] + count["width"] <= dismiss["x"]
     blank = page.locator("mark").last.bounding_box()
     page.touchscreen.tap(blank["x"] + blank["width"] / 2, blank["y"] + blank["height"] / 2)
     page.keyboard.type("eight")

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from onmt_reat.models.pretrained import hub as model_hub
-
 import toy
+import toy_hub
 
 ROOT = Path(__file__).parents[2]
 TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
@@ -25,13 +24,7 @@ def test_the_files_begin_as_shown():
 
 
 def test_from_an_export_to_a_copied_reply(browser, hub, tmp_path, monkeypatch, capsys):
-    def stand_in(name):
-        return hub / ("bert" if name.startswith("sentence-transformers/") else "llama")
-
-    # Past the cache of names, which other tests share.
-    monkeypatch.setattr(model_hub, "local_folder", model_hub.local_folder.__wrapped__)
-    monkeypatch.setattr(model_hub, "_sizes", model_hub._sizes.__wrapped__)
-    monkeypatch.setattr(model_hub, "_download", stand_in)
+    toy_hub.stand_in(hub, monkeypatch)
     monkeypatch.chdir(tmp_path)
     Path("examples").symlink_to(ROOT / "examples")
     *making, serve, curl = blocks("sh")
@@ -55,6 +48,10 @@ def test_from_an_export_to_a_copied_reply(browser, hub, tmp_path, monkeypatch, c
         expect(page.locator("#shares")).to_contain_text("100% sent")
         copied = page.evaluate("navigator.clipboard.readText()")
         assert copied == "Hello Ada, your bike will be ready on Friday."
+
+        page.get_by_label("Customer’s message").fill("\u200b")
+        page.keyboard.press("Enter")
+        expect(page.locator("#status")).to_have_text("No suggestion: the message is empty.")
 
         command = curl.replace("http://127.0.0.1:8000", server.url)
         output = subprocess.check_output(command, shell=True, text=True)

@@ -1,0 +1,154 @@
+"""`reat fit`, with tiny models in place of the hub's."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from transformers import AutoModelForCausalLM
+
+from onmt_reat import Responder
+from onmt_reat.corpus.conversations import Pair
+from onmt_reat.training.trainer import ReatTrainer
+from onmt_reat.workflows.fit import plan, report
+
+import toy
+import toy_hub
+from toy_team import FAQ, HOURS, holds, shown, write_csv
+
+PAIRS = toy.small_talk()[:80]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _small(hub):
+    with pytest.MonkeyPatch.context() as patch:
+        toy_hub.stand_in(hub, patch)
+        patch.setattr(plan, "MOST_EPOCHS", 1)
+        patch.setattr(plan, "operations_per_second", lambda precision: 1e11)
+        patch.setattr(report, "_coherence", lambda: ("chrF", report._chrf))
+        yield
+
+
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    return toy.write_tsv(tmp_path_factory.mktemp("history") / "pairs.tsv", PAIRS)
+
+
+@pytest.fixture(scope="module")
+def fitted(history, _small):
+    toy.reat("fit", history, "--out", history.parent / "model")
+    return history.parent / "model"
+
+
+def weights(model):
+    return (model / "generator" / "model.safetensors").read_bytes()
+
+
+def test_a_generator_that_loses_gives_way_to_retrieval_of_all_the_pairs(fitted):
+    assert sorted(path.name for path in fitted.parent.iterdir() if path.name[0] != ".") == [
+        "model",
+        "pairs.tsv",
+    ]
+    responder = Responder.load(fitted, quiet=False)
+    assert "does not beat retrieval" in responder.checkpoint.header["report"][-1]
+    answers = responder.answer([message for message, _ in PAIRS])
+    assert {answer.replies[0].kind for answer in answers} == {"past"}
+    assert {answer.text for answer in answers} <= {response for _, response in PAIRS}
+    for (message, _), answer in zip(PAIRS, answers, strict=True):
+        assert message in [found.matched_message for found in answer.candidates]
+
+
+def test_the_model_credits_its_backbone_and_transformers_loads_it(fitted):
+    credit = json.loads((fitted / "generator" / "credit.json").read_text())
+    assert (credit["name"], credit["licence"]) == (plan.BACKBONE, "mit")
+    assert AutoModelForCausalLM.from_pretrained(fitted / "generator").config.model_type == "llama"
+
+
+def test_a_stopped_run_goes_on_to_the_same_weights(fitted, history, tmp_path, monkeypatch, capsys):
+    update = ReatTrainer._update
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(
+            ReatTrainer, "_update", lambda self, step: update(self, step) or self.state.step == 3
+        )
+        toy.reat("fit", history, "--out", tmp_path / "model")
+    assert not (tmp_path / "model").exists()
+    toy.reat("fit", history, "--out", tmp_path / "model")
+    printed = capsys.readouterr()
+    assert "Resuming from" in printed.err and "Retrieval: " in printed.out
+    assert weights(tmp_path / "model") == weights(fitted)
+
+
+def test_from_learns_new_pairs_and_keeps_the_old(fitted, tmp_path):
+    new = [(f"Where is {thing} for {p}?", f"Ask {p}.") for thing in toy.THINGS for p in toy.PEOPLE]
+    more = toy.write_tsv(tmp_path / "more.tsv", new)
+    toy.reat("fit", more, "--from", fitted, "--out", tmp_path / "model")
+    assert weights(tmp_path / "model") != weights(fitted)
+    asked = [PAIRS[0][0], new[0][0]]
+    for message, answer in zip(
+        asked, Responder.load(tmp_path / "model").answer(asked), strict=True
+    ):
+        assert message in [found.matched_message for found in answer.candidates]
+
+
+def test_too_few_pairs_get_one_line(tmp_path):
+    few = toy.write_tsv(tmp_path / "few.tsv", PAIRS[:49])
+    with pytest.raises(SystemExit, match="49 usable pairs, and at least 50"):
+        toy.reat("fit", few, "--out", tmp_path / "model")
+    assert [path.name for path in tmp_path.iterdir() if path.name[0] != "."] == ["few.tsv"]
+
+
+@pytest.mark.parametrize("seconds", [0.001, 0.1, 1, 1000])
+def test_a_plan_fits_its_time_and_its_data(seconds):
+    costs = plan.Costs([Pair(*pair) for pair in PAIRS], 1e9, 1e9)
+    steps, layers = costs.training(plan.BACKBONE, 800, seconds)
+    share = 1 if layers < 0 else plan.TOP_SHARE
+    needed = steps * plan.BATCH_SIZE * costs.reading_a_pair(plan.BACKBONE) * (1 + share)
+    assert 1 <= steps <= 800 / plan.BATCH_SIZE
+    assert steps in (1, 800 / plan.BATCH_SIZE) or 0.5 * seconds < needed <= seconds
+
+
+@pytest.mark.parametrize(
+    ("scores", "verdict"),
+    [
+        ([[3, 4, 3, 4], [2, 2, 2, 2]], "retrieval 2.00. The generator beats"),
+        ([[1, 4, 1, 4], [2, 2, 2, 2]], "within the noise. The generator beats"),
+        ([[2, 2, 2, 2], [2, 2, 2, 2]], "within the noise. The generator does not beat"),
+    ],
+)
+def test_the_verdict_says_when_it_is_within_the_noise(scores, verdict):
+    assert verdict in " ".join(report.Report("chrF", [], [], [], np.array(scores)).verdict())
+
+
+def used(model, sent):
+    """Give it approved answers, and replies that agents sent."""
+    responder = Responder.load(model)
+    responder.approved.add(FAQ)
+    for message, reply in sent:
+        responder.feedback.record([message], "Oh.", "draft", "edited", reply)
+    return model
+
+
+@pytest.mark.parametrize(("count", "in_place"), [(3, False), (60, True)])
+def test_from_keeps_the_answers_and_learns_the_feedback(fitted, tmp_path, count, in_place):
+    sent = [(f"Where is {t} for {p}?", f"Ask {p} for {t}.") for t in toy.THINGS for p in toy.PEOPLE]
+    earlier = used(shutil.copytree(fitted, tmp_path / "model"), sent[:count])
+    toy.reat("index", "remove", earlier, "--reply", sent[1][1])
+    out = earlier if in_place else tmp_path / "new"
+    toy.reat("fit", "--from", earlier, "--out", out)
+    responder = Responder.load(out)
+    assert (weights(out) != weights(fitted)) == (count > 50)
+    assert responder.answer([sent[0][0]])[0].candidates[0].response == sent[0][1]
+    assert shown(responder, FAQ[2][0]) == [("approved", HOURS)]
+    assert responder.feedback.counts()["edited"] == count
+    assert not holds(out, sent[1][1])
+
+
+def test_a_model_of_answers_alone_learns_from_conversations_later(history, tmp_path):
+    faq, out = write_csv(tmp_path / "faq.csv", FAQ), tmp_path / "model"
+    toy.reat("fit", "--answers", faq, "--out", out, "--no-blanks")
+    used(out, [("Where is my parcel?", "Ann has it.")])
+    toy.reat("fit", history, "--from", out, "--out", out)
+    responder = Responder.load(out)
+    assert shown(responder, FAQ[2][0]) == [("approved", HOURS)]
+    assert responder.answer([PAIRS[0][0]])[0].candidates
+    assert shown(responder, "Where is my parcel?") == [("past", "Ann has it.")]
