@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -113,7 +114,11 @@ def test_table_4_uses_one_set_of_negatives(study, monkeypatch):
     for name in ("table4_with", "table4_without"):
         shutil.rmtree(study.out / name)
     toy.reat(*study.arguments, "--systems", "al")
-    training_without, testing_without, training_with, testing_with = drawn
+    training_without, testing_without, training_with, testing_with = (
+        # Each run loads a tokenizer object of its own.
+        {key: replace(response, tokenizer=None) for key, response in found.items()}
+        for found in drawn
+    )
     assert training_without == training_with != testing_with == testing_without
     assert results_of(study)["table4"] == before
 
