@@ -1,9 +1,9 @@
-# What `reat fit` trains. It sets the backbone, the layers and the steps to suit its time.
+# What `reat fit` trains. It sets the backbone and the steps to suit its time.
 reat_base: pretrained.yaml
 save_model: runs/fit/model
 
 reat_blanks: true
-learning_rate: 0.001
+learning_rate: 0.0015
 warmup_steps: 3
 
 # On a CPU these phases take more minutes than they earn.
@@ -17,7 +17,7 @@ reat_choice_weights: likelihood=2,ranker=0.2,bias=0
 
 valid_steps: 0
 reat_valid_messages: 1
-report_every: 5
-save_checkpoint_steps: 10
+report_every: 10
+save_checkpoint_steps: 20
 keep_checkpoint: 1
 tensorboard: false

@@ -1,5 +1,6 @@
 """Progress on the console and in TensorBoard."""
 
+import logging
 import math
 import time
 from collections import defaultdict
@@ -13,6 +14,8 @@ from onmt.utils.report_manager import ReportMgr
 from onmt_reat.training.schedule import Schedule, Update
 from onmt_reat.training.validation import Scores
 
+log = logging.getLogger(__name__)
+
 SHOWN_REPLIES = 3
 # A first guess at each kind of update's cost, until it has been timed.
 _RELATIVE_COST = {Update.LIKELIHOOD: 1.0, Update.DISCRIMINATOR: 2.0, Update.POLICY: 2.0}
@@ -25,6 +28,9 @@ class Reporter(ReportMgr):
         self._counts: dict[str, float] = defaultdict(float)
         self._seconds: dict[Update, float] = defaultdict(float)
         self._updates: dict[Update, int] = defaultdict(int)
+
+    def log(self, line: str) -> None:  # OpenNMT's own logger is silent outside its scripts.
+        log.info(line)
 
     def add_step(self, number: int, counts: Mapping[str, float], seconds: float) -> None:
         schedule = self._schedule

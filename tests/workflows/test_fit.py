@@ -1,6 +1,7 @@
 """`reat fit`, with tiny models in place of the hub's."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -75,6 +76,7 @@ def test_a_stopped_run_goes_on_to_the_same_weights(fitted, history, tmp_path, mo
     toy.reat("fit", history, "--out", tmp_path / "model")
     printed = capsys.readouterr()
     assert "Resuming from" in printed.err and "Retrieval: " in printed.out
+    assert re.search(r"Step 10/\d+, .* left", printed.err)
     assert weights(tmp_path / "model") == weights(fitted)
 
 
@@ -100,9 +102,8 @@ def test_too_few_pairs_get_one_line(tmp_path):
 @pytest.mark.parametrize("seconds", [0.001, 0.1, 1, 1000])
 def test_a_plan_fits_its_time_and_its_data(seconds):
     costs = plan.Costs([Pair(*pair) for pair in PAIRS], 1e9, 1e9)
-    steps, layers = costs.training(plan.BACKBONE, 800, seconds)
-    share = 1 if layers < 0 else plan.TOP_SHARE
-    needed = steps * plan.BATCH_SIZE * costs.reading_a_pair(plan.BACKBONE) * (1 + share)
+    steps = costs.training_steps(plan.BACKBONE, 800, seconds)
+    needed = 2 * steps * plan.BATCH_SIZE * costs.reading_a_pair(plan.BACKBONE)
     assert 1 <= steps <= 800 / plan.BATCH_SIZE
     assert steps in (1, 800 / plan.BATCH_SIZE) or 0.5 * seconds < needed <= seconds
 

@@ -86,10 +86,6 @@ def layer_weight_count(name: str) -> int:
     return sum(size for key, size in _sizes(name).items() if _LAYER.search(key))
 
 
-def layer_count(name: str) -> int:
-    return len({found[0] for key in _sizes(name) if (found := _LAYER.search(key))})
-
-
 def check_chat_model(name: str) -> None:
     with _explaining(name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(local_folder(name), **_SAFE)

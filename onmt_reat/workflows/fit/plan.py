@@ -18,12 +18,11 @@ BACKBONE, SMALL_BACKBONE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
-BATCH_SIZE = 8
+BATCH_SIZE = 4  # From the same pairs, more steps learn more.
 MOST_EPOCHS = 3
-FEWEST_STEPS = 8  # With time for fewer, the small backbone learns more.
-TOP_SHARE = 1 / 3  # Of the layers, where there is no time to train all.
+FEWEST_STEPS = 12  # With time for fewer, the small backbone learns more.
 # Shares of the time. The generator gets what is left.
-INDEXING_SHARE, ENCODER_TUNING_SHARE, REPORT_SHARE = 0.17, 0.06, 0.12
+INDEXING_SHARE, ENCODER_TUNING_SHARE, REPORT_SHARE = 0.12, 0.06, 0.1
 FEWEST_REPORTED, MOST_REPORTED = 8, 100
 # A model reaches this share of the speed of one large product. Small layers reach less.
 _GENERATOR_EFFICIENCY, _ENCODER_EFFICIENCY = 0.65, 0.55
@@ -90,18 +89,14 @@ class Costs:
         return int(ENCODER_TUNING_SHARE * seconds / step)
 
     def default_backbone(self, seconds: float) -> str:
-        steps, _ = self.training(BACKBONE, 10**6, seconds / 2)
+        steps = self.training_steps(BACKBONE, 10**6, seconds / 2)
         return BACKBONE if steps >= FEWEST_STEPS else SMALL_BACKBONE
 
     def reported(self, backbone: str, seconds: float) -> int:
         count = int(REPORT_SHARE * seconds / self.answering(backbone))
         return min(MOST_REPORTED, max(FEWEST_REPORTED, count))
 
-    def training(self, backbone: str, pair_count: int, seconds: float) -> tuple[int, int]:
-        """Steps, and layers to train. A trained layer costs as much again, for its gradient."""
-        batches = seconds / (BATCH_SIZE * self.reading_a_pair(backbone))
-        most = MOST_EPOCHS * -(-pair_count // BATCH_SIZE)
-        if batches / 2 >= most:
-            return most, -1
-        top = max(1, round(TOP_SHARE * hub.layer_count(backbone)))
-        return max(1, min(most, int(batches / (1 + TOP_SHARE)))), top
+    def training_steps(self, backbone: str, pair_count: int, seconds: float) -> int:
+        """Adapters need no gradient for the weights, so a step costs twice its reading."""
+        affordable = int(seconds / (2 * BATCH_SIZE * self.reading_a_pair(backbone)))
+        return max(1, min(affordable, MOST_EPOCHS * -(-pair_count // BATCH_SIZE)))

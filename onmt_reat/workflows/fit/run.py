@@ -149,8 +149,8 @@ class _Run:
         self.reported = costs.reported(backbone, self.seconds)
         ending = self.reported * costs.answering(backbone) + 4 * _SECONDS_TO_LOAD
         left = self.deadline - time.monotonic() - ending - _SECONDS_TO_LOAD
-        steps, layers = costs.training(backbone, self.pair_count, left)
-        options = self._planned("generator", train_steps=steps, reat_trained_layers=layers)
+        steps = costs.training_steps(backbone, self.pair_count, left)
+        options = self._planned("generator", train_steps=steps)
         self._announce(f"Training on {options['train_steps'] * plan.BATCH_SIZE:,} pairs")
         options |= {
             "config": recipe("fit"),
