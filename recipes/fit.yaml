@@ -11,9 +11,11 @@ reat_discriminator_steps: 0
 reat_adversarial_rounds: 0
 
 reat_choose: true
-reat_pool_samples: 6
-reat_pool_temperature: 0.5
-reat_choice_weights: likelihood=2,ranker=0.2,bias=0
+reat_pool_samples: 4
+reat_pool_beams: 1
+reat_pool_temperature: 0.6
+# The log-odds of a usable reply, fitted to model-labelled drafts for bookings and small talk.
+reat_choice_weights: likelihood=1.5,bias=1.8
 
 valid_steps: 0
 reat_valid_messages: 1

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.registry import GENERATORS
 from onmt_reat.models.texts import Prompt, Response
 from onmt_reat.scoring.choosing import build_scorers
+from onmt_reat.scoring.pool import PoolSettings, write_pools
 from onmt_reat.search.decoding import search
 from onmt_reat.search.sampling import sample
 
@@ -147,3 +149,10 @@ def test_the_example_in_the_docs_runs(data, tmp_path):
     header = Checkpoint(tmp_path / "runs" / "tiny" / "model_best.safetensors").header
     assert header["architecture"]["reat_generator"] == "untied"
     assert header["options"]["-reat_rewards"] == {"asks": 0.5}
+
+
+def test_a_pool_of_one_beam_ends_with_the_greedy_reply(generator):
+    settings = SearchSettings(max_length=6, length_penalty="none")
+    pools = write_pools(generator, {}, PROMPTS, PoolSettings(samples=2, beams=1), settings)
+    greedy = search(generator, PROMPTS, replace(settings, beam_size=1))
+    assert [pool.responses[2].ids for pool in pools] == [one.ids for (one,) in greedy]

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from onmt_reat.corpus.conversations import Conversation, Pair, Sided
@@ -34,7 +35,7 @@ def stream_clean(
     conversations = 0
     for conversation in chained(source.stream(account)) if context else source.stream(account):
         # Among peers a turn is in two pairs, but its details count once.
-        masked = {text: masker(text) for text in {text for pair in conversation for text in pair}}
+        masked = {text: masker(text) for text in dict.fromkeys(chain(*conversation))}
         conversation[:] = [Pair(masked[asked], masked[said]) for asked, said in conversation]
         if isinstance(conversation, Sided):
             conversation.opening = [masker(turn) for turn in conversation.opening if context]

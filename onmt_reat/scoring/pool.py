@@ -13,7 +13,7 @@ from onmt_reat.models.texts import Prompt, Response, take
 from onmt_reat.search.beam import beam_search
 from onmt_reat.search.constraints import Constraints
 from onmt_reat.search.decoding import BATCH_SIZE, in_batches
-from onmt_reat.search.sampling import sample
+from onmt_reat.search.sampling import LIKELIEST, sample
 from onmt_reat.search.settings import SearchSettings
 
 
@@ -73,9 +73,11 @@ def _responses(
     memory = generator.encode(prompts)
     seeds = [(max(0, settings.seed), *ids.tolist()) for ids in generator.message_ids(prompts)]
     uniforms = [np.random.default_rng(seed).random((limit, pool.samples)).T for seed in seeds]
+    if pool.beams == 1:  # That is greedy search, which can be written beside the samples.
+        uniforms = [np.vstack([own, np.full(limit, LIKELIEST)]) for own in uniforms]
     on_device = torch.from_numpy(np.stack(uniforms)).to(generator.device)
     groups = sample(generator, memory, on_device, pool.temperature, constraints=constraints)
-    if pool.beams:
+    if pool.beams > 1:
         wide = replace(settings, beam_size=pool.beams, n_best=pool.beams)
         beams = beam_search(generator, memory, len(prompts), wide, constraints, limit)
         _add(groups, beams, generator, memory, pool.temperature)

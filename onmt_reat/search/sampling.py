@@ -10,6 +10,7 @@ from onmt_reat.models.interface import Generator
 from onmt_reat.models.texts import Response
 from onmt_reat.search.constraints import Constraints
 
+LIKELIEST = -1.0
 _GROUP = 128
 _SHARE_WORTH_DROPPING = 0.15  # Dropping finished messages copies the encodings of the rest.
 
@@ -27,7 +28,7 @@ def sample(
     """P samples for each message, each scored by its log-probability at this temperature.
 
     `uniforms` `(B, P, T)` holds a number in [0, 1) for each token that may be drawn. They are
-    the only randomness, so a sample does not depend on its batch.
+    the only randomness, so a sample does not depend on its batch. `LIKELIEST` draws no lot.
     """
     messages, paths, max_length = uniforms.shape
     device, end = uniforms.device, generator.tokenizer.end
@@ -77,6 +78,8 @@ def _draw(
     if top_p > 0 or top_k > 0:
         allowed = logits.softmax(-1)
     tokens = inverse_cdf(allowed, uniforms)
+    greedy = uniforms == LIKELIEST
+    tokens[greedy] = allowed[greedy].argmax(1)
     return tokens, probabilities.gather(1, tokens[:, None]).squeeze(1).log()
 
 

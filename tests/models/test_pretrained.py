@@ -236,3 +236,8 @@ def test_the_smallest_real_model_writes_what_transformers_writes():
     )
     expected = generator.network.generate(**inputs, max_new_tokens=6, do_sample=False)
     assert found.ids == expected[0, inputs["input_ids"].shape[1] :].tolist()
+
+
+def test_a_reply_cannot_go_on_to_another_line_of_the_prompt(llama):
+    (line_break,) = llama.tokenizer.encode(["\n"])[0]
+    assert line_break in llama.tokenizer.unwritable

@@ -35,8 +35,11 @@ class ChatTokenizer:
             self._system = []
         self.end = self._end_of_turn(set(controls.values()))
         self.unknown = [tokenizer.unk_token_id] if tokenizer.unk_token_id is not None else []
-        self.unwritable = sorted({*controls.values(), *range(len(known), size)} - {self.end})
         texts = tokenizer.batch_decode([[number] for number in range(len(known))])
+        # No reply that it learnt has a line break, and after one it writes more of its prompt.
+        breaks = (number for number, text in enumerate(texts) if "\n" in text)
+        unwritable = {*controls.values(), *breaks, *range(len(known), size)}
+        self.unwritable = sorted(unwritable - {self.end})
         blank = (n for n, text in enumerate(texts) if not normalise(text).strip("\ufffd"))
         self.invisible = [self.end, *self.unwritable, *blank]
 
