@@ -54,7 +54,8 @@ class Recall:
     def _encoding(self) -> tuple[Encoding, float]:
         """By an encoder that the model holds, or else by spelling; and its unrelated cosine."""
         folder = self._folder
-        name, encode = "spelling", _by_spelling
+        name = "spelling"
+        encode: Encode = _by_spelling
         if self._approved.has_encoder:
             name, encode = self._approved.scale.encoder, self._approved.encode
         elif folder.settings["encoder"]:

@@ -53,7 +53,9 @@ def add_choosing(
 def _fitted(
     checkpoint: Checkpoint, folder: PreparedFolder, pool: PoolSettings, rewards: Iterable[str]
 ) -> Choosing:
-    architecture, lexicon = checkpoint.architecture, folder.lexicon
+    architecture = checkpoint.architecture
+    # Its rare words hold names, so it is not stored where no check needs it.
+    lexicon = None if architecture.reat_generator == "pretrained" else folder.lexicon
     generator, discriminator = checkpoint.generator(folder), checkpoint.discriminator(folder)
     generator.freeze(torch.float32)
     names = ["ranker", *["discriminator"] * bool(discriminator), "likelihood", *rewards, "flaws"]

@@ -62,12 +62,6 @@ def write_export(model: Path, data: Path, out: Path) -> None:
         "resumable": False,
         "data": folder.fingerprint | {"path": "."},
     }
-    if "generator" in in_folders and (lexicon := header.get("choosing", {}).get("lexicon")):
-        # Only a generator with the corpus's own tokenizer needs the rare words. They hold names,
-        # which `reat index remove` could not reach here.
-        header["choosing"] = header["choosing"] | {
-            "lexicon": lexicon | {"words": lexicon["common"]}
-        }
     save_tensors(out / EXPORTED_WEIGHTS, CHECKPOINT, weights, header)
     write_lines(out / "README.md", _model_card(checkpoint, folder, _credits(out)))
 

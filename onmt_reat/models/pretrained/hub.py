@@ -72,7 +72,7 @@ def credit(name: str) -> dict[str, str]:
 @cache
 def _sizes(name: str) -> dict[str, int]:
     """Of each tensor, without reading it."""
-    sizes = {}
+    sizes: dict[str, int] = {}
     with _explaining(name):
         for path in local_folder(name).glob("*.safetensors"):
             with safe_open(path, "pt") as file:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from peft.tuners.tuners_utils import BaseTunerLayer
+from peft.tuners.lora import LoraLayer
 
 
 def ready_for(precision: torch.dtype, network: Any) -> None:
@@ -14,7 +14,7 @@ def ready_for(precision: torch.dtype, network: Any) -> None:
         if not weight.requires_grad:
             weight.data = weight.data.to(precision)
     for layer in network.modules():
-        if isinstance(layer, BaseTunerLayer):
+        if isinstance(layer, LoraLayer):
             layer.cast_input_dtype_enabled = False  # Autocast would only cast it back.
     if network.device.type == "cpu":
         # The fused kernel's backward pass in bf16 is ten times slower than plain products.
