@@ -62,6 +62,8 @@ def main() -> None:
         expect(page.locator("#cancel")).to_be_hidden(timeout=MILLISECONDS_TO_WAIT)
         if problem := page.locator("#problem").inner_text():
             raise SystemExit(problem)
+        # They quote the model's corpus, which may not be ours to publish.
+        page.get_by_text("Based on").evaluate_all("lines => lines.forEach(line => line.remove())")
         page.screenshot(path=arguments.out, full_page=True)
         for box in page.locator("article textarea").all():
             print(f"{box.get_attribute('aria-label')}: {box.input_value()}")
