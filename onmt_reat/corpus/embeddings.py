@@ -28,10 +28,10 @@ def train_embeddings(
     pairs: TokenisedPairs, vocabulary_size: int, size: int, seed: int
 ) -> torch.Tensor:
     """`(vocabulary, size)` centred vectors of length 1. Unseen tokens get random ones."""
-    from fasttext import train_unsupervised
-
     if not size:
         return torch.empty(vocabulary_size, 0)
+    from fasttext import train_unsupervised
+
     sentences = Sequences.joined([pairs.messages, pairs.responses])
     epochs = min(MOST_EPOCHS, max(1, round(TOKEN_BUDGET / len(sentences.ids))))
     with NamedTemporaryFile("w") as corpus:

@@ -48,6 +48,10 @@ def words(text: str) -> list[str]:
     return found
 
 
+def words_without_marks(text: str) -> list[str]:
+    return [word for word in words(text) if word[0].isalnum()]
+
+
 def count_words(text: str) -> int:
     """As `words`, but ICU's dictionaries split Thai, Lao, Khmer, Burmese and Japanese.
 

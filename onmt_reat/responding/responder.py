@@ -217,7 +217,8 @@ class Responder:
     def _recalled(self, message: str, sent: list[Reply], screen: Screen | None) -> list[Reply]:
         """As they are shown, which is how an agent dismisses them."""
         shown = list(map(screen.reply, sent)) if screen else sent
-        return [reply for reply in shown if reply.text not in self.feedback.dismissed(message)]
+        dismissed = self.feedback.dismissed(message) if shown else ()
+        return [reply for reply in shown if reply.text not in dismissed]
 
     @cached_property
     def _blanks(self) -> Blanks:

@@ -10,7 +10,7 @@ import regex
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.history import SEPARATOR, last_turn
-from onmt_reat.corpus.text import words
+from onmt_reat.corpus.text import words_without_marks
 from onmt_reat.errors import ReatError
 from onmt_reat.responding.matching import parts
 from onmt_reat.retrieval.edits import Edits, caseless
@@ -82,7 +82,7 @@ def _spread(pairs: Sequence[Pair], most: int) -> list[Pair]:
 
 
 def _words(text: str) -> list[str]:
-    return [word for word in words(caseless(text)) if word[0].isalnum()]
+    return words_without_marks(caseless(text))
 
 
 def _counted(pairs: Iterable[Pair]) -> Counter[str]:

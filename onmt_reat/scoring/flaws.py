@@ -9,7 +9,7 @@ from torch import Tensor
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.sequences import BOS, EOS
-from onmt_reat.corpus.text import words
+from onmt_reat.corpus.text import words_without_marks
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Scorer
@@ -94,4 +94,4 @@ class FluentFlaws(Scorer):
 
 
 def _spoken(text: str) -> list[str]:
-    return [word for word in words(text.casefold()) if word[0].isalnum()]
+    return words_without_marks(text.casefold())
