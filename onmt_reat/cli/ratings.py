@@ -11,6 +11,7 @@ from onmt_reat.errors import ReatError
 _SHARES = {
     "answered": "Answered",
     "sensible": "Sensible",
+    "specific": "Specific",
     "ssa": "SSA",
     "usable": "Usable",
     "invents": "Invents",
@@ -109,10 +110,13 @@ def _print_shares(summary: dict[str, Any]) -> None:
         low, high = found["interval"]
         return f"{found['share']:.0%} ({100 * low:.0f} to {100 * high:.0f})"
 
+    agreement = summary["grade_kappa_by_system"]
     rows = [
-        [name, *(cell(own[key]) for key in _SHARES)] for name, own in summary["systems"].items()
+        [name, *(cell(own[key]) for key in _SHARES), _kappa(agreement[name])]
+        for name, own in summary["systems"].items()
     ]
-    _print_table(["System", *_SHARES.values()], rows)
+    columns = None if summary["raters"] > 1 else -1  # One rater has no kappa.
+    _print_table(["System", *_SHARES.values(), "Kappa"][:columns], [row[:columns] for row in rows])
     kappas = ", ".join(f"{name} {_kappa(value)}" for name, value in summary["kappa"].items())
     print(f"\nShares of {summary['messages']} messages, with 95% intervals.")
     if summary["raters"] > 1:

@@ -101,6 +101,7 @@ def ssa_summary(
     credits = {
         "answered": np.ones_like(grades),
         "sensible": grades > 0,
+        "specific": grades == 2,
         "ssa": grades / 2,  # The mean of being sensible and being specific.
         "usable": (grades > 0) & (invents == 0),
         "invents": invents,
@@ -112,6 +113,7 @@ def ssa_summary(
             system: {name: _share(credit[own], messages) for name, credit in credits.items()}
             for system, own in rows.items()
         },
+        "grade_kappa_by_system": {system: _kappa(grades[own]) for system, own in rows.items()},
         "kappa": {
             "grade": _kappa(grades),
             "sensible": _kappa(credits["sensible"]),
@@ -129,6 +131,6 @@ def _share(credit: np.ndarray, messages: int) -> dict[str, Any]:
 
 def _kappa(levels: np.ndarray) -> float | None:
     """Fleiss' kappa of `(replies, raters)`. It needs two raters, and two levels in use."""
-    if levels.shape[1] < 2 or levels.min() == levels.max():
+    if levels.shape[1] < 2 or len(np.unique(levels)) < 2:
         return None
     return float(fleiss_kappa(aggregate_raters(levels.astype(int))[0]))

@@ -116,6 +116,7 @@ def test_hand_worked_shares_count_a_message_with_no_reply(ssa_rows, tmp_path, ca
     assert {name: found["share"] for name, found in ours.items()} == {
         "answered": 3 / 4,
         "sensible": 2 / 4,
+        "specific": 3 / 8,
         "ssa": (2 / 4 + 3 / 8) / 2,
         "usable": 1 / 4,
         "invents": 1 / 4,
@@ -124,6 +125,9 @@ def test_hand_worked_shares_count_a_message_with_no_reply(ssa_rows, tmp_path, ca
     assert quiet["usable"]["interval"] == pytest.approx([0, 1.96**2 / (4 + 1.96**2)], abs=1e-4)
     kappa = (2 / 3 - 14 / 36) / (1 - 14 / 36)
     assert summary["kappa"] == pytest.approx({"grade": kappa, "sensible": 1, "invents": 1})
+    assert summary["grade_kappa_by_system"] == {"ours": pytest.approx(kappa), "quiet": None}
+    toy.reat("ratings", "report", "a.xlsx", "b.csv")
+    assert f"| {kappa:.2f} |\n| quiet" in capsys.readouterr().out
     toy.reat("ratings", "report", "a.xlsx")
     assert "| ours | 75% (30 to 95) | 50% (15 to 85) |" in capsys.readouterr().out
 
