@@ -75,9 +75,12 @@ def test_a_stored_model_is_exported_and_takes_new_pairs(stored, tmp_path):
         assert Responder.load(model).reply([pair[0]])[0].candidates[0].response == pair[1]
 
 
-@pytest.mark.parametrize("option", ["-reat_copy", "-reat_flaw_penalty"])
-def test_an_option_that_is_newer_than_a_run_is_still_a_change(tmp_path, option):
-    run = shutil.copytree(STORED / "v1", tmp_path / "stored")
+@pytest.mark.parametrize(
+    ("version", "option"),
+    [("v1", "-reat_copy"), ("v1", "-reat_flaw_penalty"), ("v4", "-reat_planted_replies")],
+)
+def test_an_option_that_is_newer_than_a_run_is_still_a_change(tmp_path, version, option):
+    run = shutil.copytree(STORED / version, tmp_path / "stored")
     changed = (option, "true" if option == "-reat_copy" else 0.5)
     with pytest.raises(SystemExit, match=f"{option} was"):
         toy.train(run / "data", run / "model", "-config", run / "recipe.yaml", *changed)

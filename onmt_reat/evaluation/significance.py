@@ -1,9 +1,10 @@
 """Intervals and paired tests. The unit that is resampled is the message."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import ttest_1samp
+from scipy.stats import sem, t, ttest_1samp
 
 from onmt_reat.evaluation.metrics import Measure, whole
 
@@ -24,8 +25,8 @@ class Comparison(NamedTuple):
     t_test_p: float | None  # None if the messages are too few for the blocks.
 
 
-def estimate(measure: Measure, size: int) -> Estimate:
-    """The score and its 95% bootstrap interval.
+def estimate(measure: Measure, size: int, signed: bool = False) -> Estimate:
+    """The score and its 95% bootstrap interval. A `signed` one, such as a gain, has no bounds.
 
     A resample repeats replies, which lowers every count of distinct things. So the resamples
     give the spread, and the real score gives the centre.
@@ -34,8 +35,15 @@ def estimate(measure: Measure, size: int) -> Estimate:
     draws = (random.integers(size, size=size) for _ in range(RESAMPLES))
     scores = np.array([measure(np.bincount(drawn, minlength=size)) for drawn in draws])
     ceiling = 1 if max(value, scores.max()) <= 1 else np.inf
-    low, high = np.clip(value + np.percentile(scores - scores.mean(), [2.5, 97.5]), 0, ceiling)
+    interval = value + np.percentile(scores - scores.mean(), [2.5, 97.5])
+    low, high = interval if signed else np.clip(interval, 0, ceiling)
     return Estimate(value, min(value, float(low)), max(value, float(high)))
+
+
+def mean_over_runs(values: Sequence[float]) -> Estimate:
+    """The mean of two or more independent runs, and its 95% interval by Student's t."""
+    mean, reach = float(np.mean(values)), float(t.ppf(0.975, len(values) - 1) * sem(values))
+    return Estimate(mean, mean - reach, mean + reach)
 
 
 def compare(both: Measure, size: int) -> Comparison:

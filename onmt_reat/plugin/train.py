@@ -121,6 +121,8 @@ def _check(opt: Namespace) -> None:
         raise ReatError("edit needs -reat_discriminator_steps 0 and -reat_adversarial_rounds 0")
     if opt.reat_pool_candidates and not opt.reat_generator_candidates:
         raise ReatError("-reat_pool_candidates needs a generator that reads the candidates")
+    if opt.reat_planted_replies + opt.reat_planted_prototypes > 1:
+        raise ReatError("-reat_planted_replies and -reat_planted_prototypes add up to more than 1")
     if opt.hidden_size % 2:
         raise ReatError("-hidden_size must be even: each direction of an encoder has half")
     for name in ("dropout", "accum_count"):

@@ -31,7 +31,7 @@ class Examples:
     def load(cls, folder: PreparedFolder, split: str, architecture: Architecture) -> "Examples":
         pairs = folder.tokenised(split)
         if architecture.edits_a_prototype and split == "train":
-            prompts, prompt_of = _with_prototypes(folder), np.arange(len(pairs))
+            prompts, prompt_of = prototype_prompts(folder), np.arange(len(pairs))
         else:
             messages, prompt_of = folder.messages(split), pairs.message_of
             found: list[list[Candidate]] = [[]] * len(messages)
@@ -47,7 +47,13 @@ class Examples:
         return len(self.prompt_of)
 
     def prompts_at(self, rows: np.ndarray) -> list[Prompt]:
-        prompts = take(self.prompts, rows)
+        return self.as_read(take(self.prompts, rows))
+
+    def stored_prompts_of(self, pairs: np.ndarray) -> list[Prompt]:
+        return take(self.prompts, self.prompt_of[pairs])
+
+    def as_read(self, prompts: list[Prompt]) -> list[Prompt]:
+        """Stored prompts as a model reads them."""
         return list(map(self.blanks.in_prompt, prompts)) if self.blanks else prompts
 
     def prompts_of(self, pairs: np.ndarray) -> list[Prompt]:
@@ -61,8 +67,7 @@ class Examples:
         ]
         if self.blanks is None:
             return responses
-        prompts = take(self.prompts, self.prompt_of[pairs])
-        return list(map(self.blanks.in_response, responses, prompts))
+        return list(map(self.blanks.in_response, responses, self.stored_prompts_of(pairs)))
 
     def earlier_replies(self, pairs: np.ndarray) -> Earlier:
         """The responding side's earlier turns, but for any that may not be learnt from."""
@@ -73,7 +78,7 @@ class Examples:
                     said, before = Response(turns[place]), Prompt(turns[:place])
                     yield place, self.blanks.in_response(said, before) if self.blanks else said
 
-        return [dict(targets(one.turns)) for one in take(self.prompts, self.prompt_of[pairs])]
+        return [dict(targets(one.turns)) for one in self.stored_prompts_of(pairs)]
 
     @cached_property
     def _responses(self) -> set[str]:
@@ -87,11 +92,11 @@ class Examples:
         return np.column_stack([generator.widths(self.prompts)[self.prompt_of], responses])
 
 
-def _with_prototypes(folder: PreparedFolder) -> list[Prompt]:
+def prototype_prompts(folder: PreparedFolder) -> list[Prompt]:
     """Each pair has a prototype of its own, and so a prompt of its own."""
     path = folder.path / PROTOTYPES_FILE
     if not path.exists():
-        raise ReatError(f"Edit needs {path}: run `reat prepare` again, adding --prototypes")
+        raise ReatError(f"this run needs {path}: run `reat prepare` again, adding --prototypes")
     records = list(read_candidates(path, folder))
     if [message for message, _ in records] != [pair.message for pair in folder.pairs("train")]:
         raise ReatError(f"{path} does not follow train.src: it is from another corpus")

@@ -5,7 +5,6 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
 
@@ -58,14 +57,14 @@ class Reporter(ReportMgr):
         messages: Sequence[str],
         replies: Sequence[str],
     ) -> None:
-        self.log(f"Validation at step {number}; {_listed(asdict(scores))}; {verdict}")
+        self.log(f"Validation at step {number}; {_listed(scores.measured())}; {verdict}")
         shown = [
             f"    {m[:100]}  ->  {r}"
             for m, r in zip(messages[:SHOWN_REPLIES], replies, strict=False)
         ]
         for line in shown:
             self.log(line)
-        self._plot("valid", asdict(scores), number)
+        self._plot("valid", scores.measured(), number)
         if self.tensorboard_writer is not None:
             # The indent makes a Markdown code block, where users' text stays text.
             self.tensorboard_writer.add_text("valid/replies", "\n".join(shown), number)

@@ -22,7 +22,7 @@ from onmt_reat.models.registry import GENERATORS, SCORERS
 from onmt_reat.scoring.pool import PoolSettings
 from onmt_reat.storage.digests import digest_path
 from onmt_reat.storage.locks import exclusive
-from onmt_reat.training.examples import Examples
+from onmt_reat.training.planting import load_examples
 from onmt_reat.training.processes import Processes
 from onmt_reat.training.reporting import Reporter
 from onmt_reat.training.saver import Saver
@@ -89,8 +89,13 @@ def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None)
     )
     state = _new_state(opt, settings, folder, processes.device)
     architecture = state.generator.architecture
-    examples = Examples.load(folder, "train", architecture)
-    validator = Validator(folder, state.generator, settings.valid_messages)
+    if architecture.edits_a_prototype or not architecture.reat_generator_candidates:
+        # So that a base recipe can plant candidates, and leave these baselines as they are.
+        settings = replace(settings, planted_replies=0.0, planted_prototypes=0.0)
+    if settings.oracle:
+        log.warning("-reat_oracle gives the models the answers: this run is a check, not for use")
+    examples = load_examples(folder, "train", architecture, settings)
+    validator = Validator(folder, state.generator, settings)
 
     options = {f"-{name}": getattr(opt, name) for name in DECISIVE_OPTIONS}
     options |= {f"-reat_{name}": value for name, value in settings.decisive().items()}

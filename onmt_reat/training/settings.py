@@ -9,6 +9,7 @@ from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE, bounded, opti
 _ALWAYS_DECISIVE = (
     *("generator_candidates", "discriminator_candidates", "copy", "earlier_replies"),
     *("discriminator_steps", "adversarial_rounds", "valid_messages"),
+    *("planted_replies", "planted_prototypes", "oracle"),
 )
 
 
@@ -21,6 +22,15 @@ class ReatSettings:
     copy: bool = option(False, switch, "The generator may copy tokens from what it reads.")
     earlier_replies: float = option(
         0.0, AMOUNT, "Weight of a prompt's earlier replies in a pretrained generator's likelihood."
+    )
+    planted_replies: float = option(
+        0.0, SHARE, "Share of pre-training's pairs that get their human reply as a candidate."
+    )
+    planted_prototypes: float = option(
+        0.0, SHARE, "Share that get a reply like it. Prepare the data with --prototypes."
+    )
+    oracle: bool = option(
+        False, switch, "A check: in training and validation, the human reply is always a candidate."
     )
 
     discriminator_steps: int = option(1000, COUNT, "Batches of discriminator pre-training.")

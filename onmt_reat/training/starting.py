@@ -8,6 +8,7 @@ from onmt_reat.errors import ReatError
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.training.saver import Saver
 from onmt_reat.training.schedule import Schedule
+from onmt_reat.training.settings import ReatSettings
 from onmt_reat.training.state import State
 
 log = logging.getLogger(__name__)
@@ -15,6 +16,11 @@ log = logging.getLogger(__name__)
 
 # What may change when a run is extended in place, and leave its best model's score comparable.
 _EXTENSIBLE = re.compile("_steps|_rounds|learning_rate|decay|likelihood_weight|train_from")
+# A run that is older than one of these options had its default.
+_OF_EVERY_RUN = {
+    f"-reat_{name}": value
+    for name, value in ReatSettings(discriminator_steps=0, adversarial_rounds=0).decisive().items()
+}
 
 
 def restore(state: State, saver: Saver, train_from: Path | None) -> None:
@@ -41,7 +47,7 @@ def restore(state: State, saver: Saver, train_from: Path | None) -> None:
 def _changes(checkpoint: Checkpoint, saver: Saver) -> dict[str, str]:
     if saver.folder.mismatch(checkpoint.header["data"]):
         return {"data": "it was trained on other data"}
-    stored = checkpoint.header["options"]
+    stored = _OF_EVERY_RUN | checkpoint.header["options"]
     if checkpoint.header["revision"] not in (None, saver.folder.revision):
         log.warning(
             "Replies were removed from the data since this run began. It goes on without them, "

@@ -91,7 +91,8 @@ class ReatTrainer(Trainer):
         """Score the generator, and store it if it is the best so far."""
         if not self.processes.leads:
             return
-        scores, replies = self.validator(self.model)
+        trained = self.state.step > self.schedule.likelihood_steps
+        scores, replies = self.validator(self.model, self.state.discriminator if trained else None)
         if not math.isfinite(scores.perplexity):
             raise self._diverged("non-finite validation perplexity")
         best, pretrained = self.model_saver.best(), self.state.pretrained_scores
@@ -190,9 +191,11 @@ class ReatTrainer(Trainer):
         if self.processes.leads:
             best = self.model_saver.best()
             best.load_into(self.model, "generator")
-            numbers = torch.tensor(astuple(Scores(**best.header["scores"])), dtype=torch.float64)
+            # What was not measured travels as NaN.
+            numbers = torch.from_numpy(np.array(astuple(Scores(**best.header["scores"])), float))
         self.processes.copy_from_leader([numbers, *self.model.trained_weights().values()])
-        self.state.pretrained_scores = Scores(*numbers.tolist())
+        named = zip(fields(Scores), numbers.tolist(), strict=True)
+        self.state.pretrained_scores = Scores(**{f.name: n for f, n in named if not math.isnan(n)})
 
     def _save(self) -> None:
         if self.processes.leads:

@@ -15,6 +15,7 @@ from onmt_reat.models.texts import Response
 from onmt_reat.search.sampling import sample
 from onmt_reat.training.examples import Examples
 from onmt_reat.training.objectives import discriminator_loss, policy_loss
+from onmt_reat.training.planting import Planting
 from onmt_reat.training.processes import Processes
 from onmt_reat.training.reward import Reward
 from onmt_reat.training.schedule import Update
@@ -95,6 +96,7 @@ class Updates:
             )
             for number, update in enumerate(Update)
         }
+        self._planting = Planting(examples, folder, settings, generator.architecture)
         self._negatives: dict[tuple[int, int], Response] = {}  # By batch and place.
 
     def parts(self, update: Update, batch: int) -> list[np.ndarray]:
@@ -103,11 +105,12 @@ class Updates:
         return [part for part in np.array_split(share, self.accum_count) if len(part)]
 
     def likelihood(self, batch: int, places: np.ndarray) -> Loss:
-        pairs = self.orders[Update.LIKELIHOOD][batch][places]
+        whole = self.orders[Update.LIKELIHOOD][batch]
+        pairs = whole[places]
         human, weight = [one for (one,) in self._targets(pairs)], self.settings.earlier_replies
         earlier = self.examples.earlier_replies(pairs) if weight else [{}] * len(pairs)
         own, of_earlier = self.generator.log_probs_with_earlier(
-            self.examples.prompts_of(pairs), human, earlier
+            self._planting.prompts_of(whole, places, (self.seed, 4, batch)), human, earlier
         )
         counts = {"nats": -own.sum().item(), "tokens": sum(len(one.ids) for one in human)}
         return Loss(-own.sum() - weight * of_earlier.sum(), counts)

@@ -1,17 +1,18 @@
 """Scores the generator on `valid`, and decides which model is the best."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.evaluation.metrics import Replies, whole
-from onmt_reat.models.interface import Generator
+from onmt_reat.models.interface import Generator, Scorer
 from onmt_reat.search.decoding import score_responses, search
 from onmt_reat.search.settings import SearchSettings
-from onmt_reat.training.examples import Examples
+from onmt_reat.training.candidate_use import SwapTest
+from onmt_reat.training.planting import load_examples
 from onmt_reat.training.settings import ReatSettings
 from onmt_reat.training.updates import without_dropout
 
@@ -30,6 +31,13 @@ class Scores:
     repetition: float
     top_share: float
     extra_echo: float = 0.0  # The share of echoes, less that among the human replies.
+    # From the swap test, for a model that reads candidates.
+    swap_perplexity_rise: float | None = None
+    discriminator_accuracy: float | None = None
+    swap_accuracy_fall: float | None = None
+
+    def measured(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     def collapse_from(self, pretrained: "Scores") -> str | None:
         """What is wrong, if the replies have become useless since pre-training."""
@@ -64,25 +72,37 @@ class Scores:
 class Validator:
     """Uses the same messages every time: Dist-2 can be compared only on one set."""
 
-    def __init__(self, folder: PreparedFolder, generator: Generator, most: int) -> None:
+    def __init__(
+        self, folder: PreparedFolder, generator: Generator, settings: ReatSettings
+    ) -> None:
         limit = generator.architecture.tgt_seq_length_trunc
         self._search = SearchSettings(beam_size=5, max_length=limit)
-        examples = Examples.load(folder, "valid", generator.architecture)
-        rows = np.random.default_rng(0).permutation(len(examples.prompts))[:most]
-        self._prompts = examples.prompts_at(rows)
+        self._temperature = settings.temperature
+        examples = load_examples(folder, "valid", generator.architecture, settings)
+        _, first_pairs = np.unique(examples.pairs.message_of, return_index=True)
+        rows = np.random.default_rng(0).permutation(len(first_pairs))[: settings.valid_messages]
+        self._prompts = examples.prompts_of(first_pairs[rows])
         documents = list(responses_by_message(folder.pairs("valid")).items())
         self.messages = [documents[row][0] for row in rows]
         self._references = [documents[row][1] for row in rows]
         self._human_echo = self._echo(Replies([found[0] for found in self._references]))
-        pairs = np.flatnonzero(np.isin(examples.prompt_of, rows))
+        pairs = np.flatnonzero(np.isin(examples.pairs.message_of, rows))
+        # One reply to each message keeps the swap test cheap.
+        self._swap_test = SwapTest(examples, first_pairs[rows])
+        self._swapped_places = np.searchsorted(pairs, first_pairs[rows])
         self._pairs_prompts = examples.prompts_of(pairs)
         self._human = [generator.tokenised(one, limit) for one in examples.responses_of(pairs)]
 
-    def __call__(self, generator: Generator) -> tuple[Scores, list[str]]:
+    def __call__(
+        self, generator: Generator, discriminator: Scorer | None = None
+    ) -> tuple[Scores, list[str]]:
         """The scores, and the beam-5 reply to each of `messages`."""
-        with without_dropout(generator):
+        with without_dropout(*filter(None, (generator, discriminator))):
             scores = score_responses(generator, self._pairs_prompts, self._human)
             replies = [best.text for (best,) in search(generator, self._prompts, self._search)]
+            swapping = self._swap_test.measures(
+                generator, discriminator, self._temperature, scores[self._swapped_places]
+            )
         perplexity = math.exp(-scores.sum() / sum(len(one.ids) for one in self._human))
         measured = Replies(replies)
         measures = (
@@ -93,7 +113,8 @@ class Validator:
         )
         dist2, chrf, repetition, top_share = (whole(one, len(replies)) for one in measures)
         extra_echo = self._echo(measured) - self._human_echo
-        return Scores(perplexity, dist2, chrf, repetition, top_share, extra_echo), replies
+        use = {name: whole(one, len(replies)) for name, one in swapping.items()}
+        return Scores(perplexity, dist2, chrf, repetition, top_share, extra_echo, **use), replies
 
     def _echo(self, replies: Replies) -> float:
         return whole(replies.echo(self.messages), len(self.messages))

@@ -25,6 +25,8 @@ import toy
         ("-learning_rate nan", "must be at least 0"),
         ("-reat_temperature 0", "must be at least 0.01"),
         ("-reat_generator_candidates maybe", "must be true or false"),
+        ("-reat_planted_replies 0.6 -reat_planted_prototypes 0.6", "more than 1"),
+        ("-reat_planted_prototypes 0.1", "adding --prototypes"),
         ("-hidden_size 7", "must be even"),
         ("-word_vec_size 64", "--embedding-size 64"),
         ("-gpu_ranks 1", "below -world_size"),

@@ -48,7 +48,7 @@ def test_two_processes_match_one_with_twice_the_batch(data, tmp_path):
     common = ("-model_dtype", "fp32", "-train_steps", 6, "-reat_discriminator_steps", 4)
     common += ("-reat_round_discriminator_steps", 2, "-reat_round_generator_steps", 3)
     # Adam turns the rounding of a near-zero gradient into a share of a whole step.
-    common += ("-learning_rate", 0.001)
+    common += ("-learning_rate", 0.001, "-reat_planted_replies", 0.3)
     toy.train(
         data, tmp_path / "one", *common, "-batch_size", 2 * batch, "-reat_policy_batch_size", 8
     )

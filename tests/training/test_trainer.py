@@ -24,7 +24,7 @@ SHORT = (
     *("-train_steps", 12, "-valid_steps", 6, "-reat_discriminator_steps", 5, "-dropout", 0.2),
     *("-reat_adversarial_rounds", 2, "-reat_valid_rounds", 1, "-reat_valid_messages", 4),
     *("-reat_round_discriminator_steps", 3, "-reat_round_generator_steps", 2),
-    *("-start_decay_steps", 4, "-decay_steps", 3),
+    *("-start_decay_steps", 4, "-decay_steps", 3, "-reat_planted_replies", 0.3),
 )
 
 
@@ -176,7 +176,7 @@ def test_junk_does_not_replace_a_parrot(chrf, top_share):
 def test_echoes_are_counted_beyond_the_human_ones(model, data, monkeypatch):
     folder, checkpoint = PreparedFolder.open(data), Checkpoint(model)
     generator = checkpoint.generator(folder)
-    validator = Validator(folder, generator, 4)
+    validator = Validator(folder, generator, ReatSettings(valid_messages=4))
     human = dict(folder.pairs("valid")[::-1])
 
     def extra_echo(texts):
@@ -207,6 +207,7 @@ def test_only_flawed_samples_pay_the_penalty(data, tmp_path, monkeypatch, flawed
 def test_progress_reaches_tensorboard(unbroken):
     tags = EventAccumulator(str(unbroken / "model_tensorboard")).Reload().Tags()
     wanted = ["train/perplexity", "train/reward", "train/discriminator_accuracy", "valid/dist2"]
+    wanted += ["valid/swap_perplexity_rise", "valid/swap_accuracy_fall"]
     assert set(wanted) <= set(tags["scalars"])
     assert tags["tensors"] == ["valid/replies/text_summary"]
 

@@ -13,8 +13,9 @@ from onmt_reat.evaluation.coverage import quality_by_coverage
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.retrieval.prototypes import find_prototypes
+from onmt_reat.storage.formats import STUDY
 from onmt_reat.training.updates import Updates
-from onmt_reat.workflows.study import runs
+from onmt_reat.workflows.study import runs, tables
 from onmt_reat.workflows.study.systems import SYSTEMS
 
 import toy
@@ -67,7 +68,8 @@ def test_every_system_gets_a_row_with_the_same_sizes(study):
     assert len({row["scores"]["signature"] for row in results["rows"].values()}) == 1
     assert results["rows"]["rtr"]["scores"]["originality"] == 0
     assert results["rows"]["rtr"]["scores"]["copied"] == 1
-    assert set(results["rows"]["reat.seed1"]["against"]) == {"s2s", "likelihood"}
+    controls = {"s2s", "likelihood", "al", "d_plus", "g_plus"}
+    assert set(results["rows"]["reat.seed1"]["against"]) == controls
     models = {
         name: Checkpoint(study.out / name / "seed1_best.safetensors").architecture
         for name, system in SYSTEMS.items()
@@ -114,13 +116,49 @@ def test_table_4_uses_one_set_of_negatives(study, monkeypatch):
     for name in ("table4_with", "table4_without"):
         shutil.rmtree(study.out / name)
     toy.reat(*study.arguments, "--systems", "al")
-    training_without, testing_without, training_with, testing_with = (
+    without, with_candidates = (
         # Each run loads a tokenizer object of its own.
         {key: replace(response, tokenizer=None) for key, response in found.items()}
         for found in drawn
     )
-    assert training_without == training_with != testing_with == testing_without
+    assert without == with_candidates
     assert results_of(study)["table4"] == before
+
+
+def test_the_use_of_candidates_is_measured_where_they_are_read(study):
+    results = results_of(study)
+    generator, discriminator = (
+        {"swap_perplexity_rise"},
+        {"discriminator_accuracy", "swap_accuracy_fall"},
+    )
+    wanted = {"al": set(), "d_plus": discriminator, "g_plus": generator, "likelihood": generator}
+    for name, figures in (wanted | {"reat": generator | discriminator}).items():
+        use = results["rows"][f"{name}.seed1"]["candidate_use"]
+        assert set(use.get("intervals", ())) == figures
+        assert all(use["intervals"][f][0] <= use[f] <= use["intervals"][f][1] for f in figures)
+    accuracy = results["table4"]["1"]
+    assert accuracy["gain"] == pytest.approx(accuracy["with"] - accuracy["without"])
+    (table,) = (one for one in tables.tables(results) if one.title == "Use of the candidates")
+    assert not {"S2S", "AL"} & {row[0].removesuffix(" †") for row in table.rows}
+
+
+def test_differences_across_seeds_by_hand():
+    rows = [{"against": {"al": {"dist2": {"difference": value}}}} for value in (0.1, 0.2, 0.3)]
+    # The standard error is 0.1 / sqrt(3), and t is 4.303 at two degrees of freedom.
+    line = ["REAT", "AL", "3", "+0.200 (-0.048 to +0.448)", "", ""]
+    assert tables._across_seeds({"REAT": rows, "G+": rows[:1]}).rows == [line]
+
+
+def test_a_study_of_an_earlier_release_is_migrated_and_reported(study):
+    old = results_of(study) | {"version": 1, "table4": {"1": {"without": 0.5, "with": 0.75}}}
+    for row in old["rows"].values():
+        row.pop("candidate_use", None)
+    del old["rows"]["rtr"]["scores"]["invented"]
+    results = STUDY.loads(json.dumps(old), study.out)
+    assert [name for name, row in results["rows"].items() if row.get("needs_scoring")] == ["rtr"]
+    found = {table.title: table.rows for table in tables.tables(results)}
+    assert found["Discriminator accuracy (table 4)"] == [["1", "50.00%", "75.00%", "", ""]]
+    assert "Use of the candidates" not in found
 
 
 def test_a_second_run_adds_a_seed_and_keeps_the_rest(study):
@@ -189,6 +227,7 @@ def test_a_row_from_before_best_copied_keeps_its_meaning(study):
     ("line", "message"),
     [
         ("reat_copy: true", "sets reat_copy"),
+        ("reat_oracle: true", "sets reat_oracle"),
         ("reat_flaw_penalty: 1e-1", "sets reat_flaw_penalty"),
         ("reat_flaw_penalty: -1", "reat_flaw_penalty: must be at least 0"),
     ],

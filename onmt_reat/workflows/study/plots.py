@@ -10,6 +10,8 @@ from onmt_reat.workflows.study.tables import Row
 CURVE_TITLES = {
     "valid/perplexity": "Validation perplexity",
     "valid/dist2": "Validation Dist-2",
+    "valid/swap_perplexity_rise": "Rise in perplexity with swapped candidates",
+    "valid/swap_accuracy_fall": "Fall in accuracy with swapped candidates",
     "train/discriminator_accuracy": "Discriminator accuracy",
     "train/reward": "Reward",
 }
@@ -39,9 +41,9 @@ def relevance_against_diversity(systems: dict[str, list[Row]]) -> str:
 
 def training_curves(systems: dict[str, list[Row]]) -> str:
     """Of each system's first seed. Adversarial runs count steps from their pre-trained model."""
-    figure = Figure(figsize=(12, 6.5), layout="constrained")
+    figure = Figure(figsize=(12, 9.5), layout="constrained")
     lines = {}
-    for axes, (tag, name) in zip(figure.subplots(2, 2).flat, CURVE_TITLES.items(), strict=True):
+    for axes, (tag, name) in zip(figure.subplots(3, 2).flat, CURVE_TITLES.items(), strict=True):
         axes.set(title=name, xlabel="Step")
         for place, (title, rows) in enumerate(systems.items()):
             if points := rows[0].get("curves", {}).get(tag):

@@ -19,6 +19,7 @@ from onmt_reat.scoring.pool import PoolSettings
 from onmt_reat.storage.atomic import stored_lines
 from onmt_reat.storage.digests import digest_path, digest_value
 from onmt_reat.workflows.commands import command, flags, recipe
+from onmt_reat.workflows.prepare import add_prototypes
 from onmt_reat.workflows.study.systems import SYSTEMS
 
 log = logging.getLogger(__name__)
@@ -38,11 +39,13 @@ class Runs:
 
     def __post_init__(self) -> None:
         base = options_of("-config", self.base)
-        for name in ("copy", "flaw_penalty"):
+        for name in ("copy", "flaw_penalty", "oracle"):
             if getattr(base, f"reat_{name}"):
                 raise ReatError(
                     f"{self.base} sets reat_{name}, which would change the paper's systems"
                 )
+        if base.reat_planted_prototypes:
+            add_prototypes(self.folder)
 
     @cached_property
     def _pool(self) -> PoolSettings:

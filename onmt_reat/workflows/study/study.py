@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from onmt_reat.storage.outputs import WorkingFolder, working_folder
 from onmt_reat.storage.ownership import record, recorded_names
 from onmt_reat.workflows.evaluate import held_out_test_set
 from onmt_reat.workflows.prepare import add_prototypes
-from onmt_reat.workflows.study.discriminators import held_out_accuracy
+from onmt_reat.workflows.study.held_out import candidate_use, table4
 from onmt_reat.workflows.study.plots import CURVE_TITLES
 from onmt_reat.workflows.study.report import write_reports
 from onmt_reat.workflows.study.runs import Runs
@@ -93,7 +94,6 @@ def run_study(settings: StudySettings) -> None:
             raise ReatError("--variants are known by their folders' names, so those must differ")
         study = _Study(runs, variants, test_set, results, out)
         study.run(settings.systems, settings.seeds)
-        write_reports(results_folder, results)
     log.info(f"The report is {results_folder / 'report.html'}")
 
 
@@ -126,6 +126,10 @@ class _Study:
     results: dict[str, Any]
     out: WorkingFolder
 
+    @cached_property
+    def _variant_test_sets(self) -> dict[str, TestSet]:
+        return {name: test_set_of(runs, self.test_set) for name, runs in self.variants.items()}
+
     def run(self, systems: Sequence[str], seeds: Sequence[int]) -> None:
         messages, references, candidates = (
             self.test_set.messages,
@@ -141,6 +145,7 @@ class _Study:
             self._add_row("rtr", None, [found[0] if found else "" for found in candidates])
         for seed in seeds:
             self._run_seed([name for name in SYSTEMS if name in systems and name != "rtr"], seed)
+            write_reports(self.runs.out / self.runs.split, self.results)  # A study takes hours.
 
     def _run_seed(self, systems: list[str], seed: int) -> None:
         search = self.results["conditions"]["search"]
@@ -162,13 +167,14 @@ class _Study:
                 facts |= {"chooses_for": system.chooses_for} | choosing
             else:
                 facts["curves"] = _curves(model.with_name(f"seed{seed}_tensorboard"))
-            others = controls(system.starts_from, system.chooses_for)
+                facts["candidate_use"] = self._candidate_use(f"{name}.seed{seed}", model)
+            others = controls(system.starts_from, system.chooses_for, *system.ablations)
             others.pop(name, None)
             self._add_row(name, seed, replies[name], facts, others)
         for name, runs in self.variants.items():
             model = runs.model("best", seed)
             texts = runs.choices(model, seed)[0]
-            own = replace(self, test_set=test_set_of(runs, self.test_set))
+            own = replace(self, test_set=self._variant_test_sets[name])
             facts = _best_checkpoint(model) | choosing
             own._add_row(f"best.{name}", seed, texts, facts, controls("best"))
         best, relevance = self.results["rows"].get(f"best.seed{seed}"), self.test_set.relevance
@@ -183,13 +189,16 @@ class _Study:
                 )
                 self._add_row(f"sampled_{temperature}", seed, texts, {"temperature": temperature})
         if "al" in models:
-            self.results["table4"][str(seed)] = {
-                name: held_out_accuracy(
-                    self.runs.discriminator(reads, seed), self.runs.folder, self.runs.split
-                )
-                for name, reads in (("without", False), ("with", True))
-            }
+            blind, reading = (self.runs.discriminator(reads, seed) for reads in (False, True))
+            self.results["table4"][str(seed)] = table4(blind, reading, self.runs)
         self._save()
+
+    def _candidate_use(self, row: str, model: Path) -> dict[str, object]:
+        stored = self.results["rows"].get(row, {}).get("candidate_use", {})
+        digest = digest_path(model)
+        if stored.get("digest") == digest:
+            return stored
+        return candidate_use(model, self.runs) | {"digest": digest}
 
     def _add_row(
         self,

@@ -7,6 +7,7 @@ class System(NamedTuple):
     title: str
     starts_from: str | None = None  # The system whose pre-trained generator it shares.
     chooses_for: str | None = None  # The system whose finished model it decodes in another way.
+    ablations: tuple[str, ...] = ()  # The same system with fewer readers of the candidates.
 
 
 SYSTEMS = {
@@ -16,9 +17,9 @@ SYSTEMS = {
     "edit": System("Edit"),
     "likelihood": System("REAT before the adversarial phase"),
     "al": System("AL", "s2s"),
-    "d_plus": System("D+", "s2s"),
-    "g_plus": System("G+", "likelihood"),
-    "reat": System("REAT", "likelihood"),
+    "d_plus": System("D+", "s2s", ablations=("al",)),
+    "g_plus": System("G+", "likelihood", ablations=("al",)),
+    "reat": System("REAT", "likelihood", ablations=("al", "d_plus", "g_plus")),
     "reat_ranker": System("REAT with the ranker reward", "likelihood"),
     "reat_equation5": System("REAT by equation 5 as printed", "likelihood"),
     "likelihood_choosing": System("Likelihood, choosing", chooses_for="likelihood"),

@@ -3,6 +3,7 @@
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
+from onmt_reat.evaluation.significance import mean_over_runs
 from onmt_reat.workflows.study.systems import COMPARED, SYSTEMS
 
 Row = dict[str, Any]
@@ -25,6 +26,17 @@ _GUARDS = {
     "top_share": ("Most common", ".1%"),
     "copied": ("Copied", ".1%"),
     "adjusted_distinct": ("Adjusted distinct", ".3f"),
+}
+_CANDIDATE_USE = {
+    "swap_perplexity_rise": ("Rise in perplexity", "+.1%"),
+    "discriminator_accuracy": ("Discriminator's accuracy", ".1%"),
+    "swap_accuracy_fall": ("Fall in accuracy", "+.1%"),
+}
+_TABLE4 = {
+    "without": ("Without candidates", ".2%"),
+    "with": ("With candidates", ".2%"),
+    "gain": ("Gain", "+.2%"),
+    "swap_accuracy_fall": ("Fall with swapped candidates", "+.2%"),
 }
 _NAMES = {name: heading for name, (heading, _) in (_PAPERS_METRICS | _GUARDS).items()}
 
@@ -86,11 +98,25 @@ def tables(results: dict[str, Any]) -> list[Table]:
             ],
         ),
         _significance(systems),
+        _across_seeds(systems),
+        Table(
+            "Use of the candidates",
+            "What a model loses when each message gets another message's candidates, with 95% "
+            "bootstrap intervals. A model that ignores them loses nothing.",
+            ["System", "Seed", *(heading for heading, _ in _CANDIDATE_USE.values())],
+            [
+                [name, str(row["seed"]), *cells]
+                for name, rows in marked.items()
+                for row in rows
+                if any(cells := _figures(row.get("candidate_use", {}), _CANDIDATE_USE))
+            ],
+        ),
         Table(
             "Discriminator accuracy (table 4)",
-            "Both are trained and tested on the same samples of the AL generator.",
-            ["Seed", "Without candidates", "With candidates"],
-            [[s, f"{a['without']:.2%}", f"{a['with']:.2%}"] for s, a in results["table4"].items()],
+            "Both are trained and tested on the same samples of the AL generator. The intervals "
+            "are 95% bootstrap intervals.",
+            ["Seed", *(heading for heading, _ in _TABLE4.values())],
+            [[seed, *_figures(found, _TABLE4)] for seed, found in results["table4"].items()],
         ),
     ]
     return [table for table in found if table.rows]
@@ -122,9 +148,42 @@ def _cell(rows: list[Row], metric: str, form: str) -> str:
     if len(values) > 1:
         return f"{fmean(values):{form}} ± {stdev(values):{form}}"
     if values and metric in COMPARED:
-        low, high = rows[0]["scores"]["intervals"][metric]
-        return f"{values[0]:{form}} ({low:{form}} to {high:{form}})"
+        return _with_interval(form, values[0], *rows[0]["scores"]["intervals"][metric])
     return "".join(format(value, form) for value in values)
+
+
+def _with_interval(form: str, value: float, *interval: float) -> str:
+    bounds = " to ".join(format(bound, form) for bound in interval)
+    return f"{value:{form}} ({bounds})" if interval else format(value, form)
+
+
+def _figures(found: dict[str, Any], metrics: dict[str, tuple[str, str]]) -> list[str]:
+    """A cell stays empty where a figure does not apply, or an earlier release stored none."""
+    intervals = found.get("intervals", {})
+    return [
+        _with_interval(form, found[name], *intervals.get(name, ())) if name in found else ""
+        for name, (_, form) in metrics.items()
+    ]
+
+
+def _across_seeds(systems: dict[str, list[Row]]) -> Table:
+    def cell(tests: list[dict[str, Any]], metric: str) -> str:
+        differences = [test[metric]["difference"] for test in tests if metric in test]
+        return _with_interval("+.3f", *mean_over_runs(differences)) if differences[1:] else ""
+
+    lines = [
+        [name, SYSTEMS[other].title, str(len(tests)), *(cell(tests, m) for m in COMPARED)]
+        for name, rows in systems.items()
+        for other in SYSTEMS
+        if len(tests := [row["against"][other] for row in rows if other in row["against"]]) > 1
+    ]
+    return Table(
+        "Differences across seeds",
+        "The mean difference between runs with the same seed, and its 95% interval by Student's "
+        "t. One seed's p-value says nothing of how much training varies; this does.",
+        ["System", "Against", "Seeds", *map(_NAMES.__getitem__, COMPARED)],
+        lines,
+    )
 
 
 def _p(value: float | None) -> str:
