@@ -77,11 +77,16 @@ def test_a_stored_model_is_exported_and_takes_new_pairs(stored, tmp_path):
 
 @pytest.mark.parametrize(
     ("version", "option"),
-    [("v1", "-reat_copy"), ("v1", "-reat_flaw_penalty"), ("v4", "-reat_planted_replies")],
+    [
+        ("v1", "-reat_copy"),
+        ("v1", "-reat_flaw_penalty"),
+        ("v4", "-reat_planted_replies"),
+        ("v4", "-reat_discriminator_memory"),
+    ],
 )
 def test_an_option_that_is_newer_than_a_run_is_still_a_change(tmp_path, version, option):
     run = shutil.copytree(STORED / version, tmp_path / "stored")
-    changed = (option, "true" if option == "-reat_copy" else 0.5)
+    changed = (option, "true" if option.endswith(("copy", "memory")) else 0.5)
     with pytest.raises(SystemExit, match=f"{option} was"):
         toy.train(run / "data", run / "model", "-config", run / "recipe.yaml", *changed)
 

@@ -61,17 +61,23 @@ class GRU(nn.GRU):
         return torch.stack(states[1:])
 
 
-def _run(rnn: nn.RNNBase, inputs: Tensor, initial: Tensor | None = None) -> Tensor:
-    """States `(T, rows, H)` for time-major inputs. An LSTM's cell starts at zero."""
-    state = None if initial is None else (initial[None], torch.zeros_like(initial[None]))
+def _run(rnn: nn.RNNBase, inputs: Tensor, state: tuple[Tensor, Tensor] | None = None) -> Tensor:
+    """States `(T, rows, H)` for time-major inputs. `state` is an LSTM's first state and cell."""
     with computing_in(inputs.dtype, inputs.device):
         return rnn(inputs, state)[0].to(inputs.dtype)
 
 
 def last_states(
-    lstm: nn.LSTM, inputs: Tensor, lengths: Tensor, initial: Tensor | None = None
+    lstm: nn.LSTM,
+    inputs: Tensor,
+    lengths: Tensor,
+    initial: Tensor | None = None,
+    fills_cell: bool = False,
 ) -> Tensor:
-    """The state `(rows, H)` after each row of `inputs` `(rows, T, E)`; `initial` if it is empty."""
+    """The state `(rows, H)` after each row of `inputs` `(rows, T, E)`; `initial` if it is empty.
+
+    The cell starts at zero, or with `fills_cell` as `initial` too.
+    """
     if initial is None:
         initial = inputs.new_zeros(len(inputs), lstm.hidden_size)
     order = lengths.argsort(stable=True)
@@ -82,7 +88,9 @@ def last_states(
         strict=True,
     ):
         width = max(1, int(group_lengths[-1]))
-        states = _run(lstm, group_inputs[:, :width].transpose(0, 1), group_initial)
+        first = group_initial[None]
+        cell = first if fills_cell else torch.zeros_like(first)
+        states = _run(lstm, group_inputs[:, :width].transpose(0, 1), (first, cell))
         found.append(states[group_lengths - 1, torch.arange(len(group_lengths))])
     last = torch.cat(found).index_select(0, order.argsort())
     return torch.where(lengths[:, None] > 0, last, initial)

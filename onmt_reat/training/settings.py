@@ -19,6 +19,9 @@ class ReatSettings:
 
     generator_candidates: bool = option(True, switch, "The generator reads the candidates.")
     discriminator_candidates: bool = option(True, switch, "The discriminator reads them.")
+    discriminator_memory: bool = option(
+        False, switch, "The LSTM discriminator keeps the message and candidates in its cells."
+    )
     copy: bool = option(False, switch, "The generator may copy tokens from what it reads.")
     earlier_replies: float = option(
         0.0, AMOUNT, "Weight of a prompt's earlier replies in a pretrained generator's likelihood."

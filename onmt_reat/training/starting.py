@@ -3,6 +3,7 @@
 import logging
 import re
 from pathlib import Path
+from typing import Any
 
 from onmt_reat.errors import ReatError
 from onmt_reat.models.checkpoint import Checkpoint
@@ -16,11 +17,6 @@ log = logging.getLogger(__name__)
 
 # What may change when a run is extended in place, and leave its best model's score comparable.
 _EXTENSIBLE = re.compile("_steps|_rounds|learning_rate|decay|likelihood_weight|train_from")
-# A run that is older than one of these options had its default.
-_OF_EVERY_RUN = {
-    f"-reat_{name}": value
-    for name, value in ReatSettings(discriminator_steps=0, adversarial_rounds=0).decisive().items()
-}
 
 
 def restore(state: State, saver: Saver, train_from: Path | None) -> None:
@@ -47,7 +43,7 @@ def restore(state: State, saver: Saver, train_from: Path | None) -> None:
 def _changes(checkpoint: Checkpoint, saver: Saver) -> dict[str, str]:
     if saver.folder.mismatch(checkpoint.header["data"]):
         return {"data": "it was trained on other data"}
-    stored = _OF_EVERY_RUN | checkpoint.header["options"]
+    stored = _options_of(checkpoint)
     if checkpoint.header["revision"] not in (None, saver.folder.revision):
         log.warning(
             "Replies were removed from the data since this run began. It goes on without them, "
@@ -59,6 +55,16 @@ def _changes(checkpoint: Checkpoint, saver: Saver) -> dict[str, str]:
         for name, value in stored.items()
         if saver.options.get(name, value) != value
     }
+
+
+def _options_of(checkpoint: Checkpoint) -> dict[str, Any]:
+    """A run that is older than a setting had its default."""
+    stored = checkpoint.header["options"]
+    phases = {
+        name: stored[f"-reat_{name}"] for name in ("discriminator_steps", "adversarial_rounds")
+    }
+    defaults = ReatSettings(**phases).decisive()
+    return {f"-reat_{name}": value for name, value in defaults.items()} | stored
 
 
 def _check_extension(

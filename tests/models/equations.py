@@ -14,10 +14,11 @@ def lstm_unit(gates, cell):
     return torch.sigmoid(o) * torch.tanh(cell), cell
 
 
-def lstm(w, name, vectors, h=None):
+def lstm(w, name, vectors, h=None, fills_cell=False):
     """All states, the initial one first."""
     cell = torch.zeros(w[f"{name}.weight_hh_l0"].shape[1], dtype=torch.float64)
     states = [cell if h is None else h]
+    cell = h if fills_cell else cell
     for x in vectors:
         gates = w[f"{name}.weight_ih_l0"] @ x + w[f"{name}.weight_hh_l0"] @ states[-1]
         h, cell = lstm_unit(gates + w[f"{name}.bias_ih_l0"] + w[f"{name}.bias_hh_l0"], cell)
@@ -25,13 +26,13 @@ def lstm(w, name, vectors, h=None):
     return states
 
 
-def discriminator(w, message, candidates, response):
+def discriminator(w, message, candidates, response, memory=False):
     def embed(sentence):
         return [w["embeddings.weight"][word] for word in sentence]
 
     def aware(name, sentence):
         u = lstm(w, name, embed(sentence))[-1]  # (7)
-        return lstm(w, "response", embed(response), u)[-1]  # (8)
+        return lstm(w, "response", embed(response), u, memory)[-1]  # (8)
 
     z = aware("message", message)
     if candidates is not None:

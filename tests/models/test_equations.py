@@ -64,17 +64,21 @@ def test_generator_is_equations_11_to_16(reads, slots, temperature, dtype, copie
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES)
-@pytest.mark.parametrize(("reads", "slots"), [(True, 2), (True, 3), (False, 2)])
-def test_discriminator_is_equations_7_to_10(reads, slots, dtype, monkeypatch):
+@pytest.mark.parametrize(
+    ("reads", "slots", "memory"),
+    [(True, 2, False), (True, 3, False), (False, 2, False), (True, 2, True)],
+)
+def test_discriminator_is_equations_7_to_10(reads, slots, memory, dtype, monkeypatch):
     monkeypatch.setattr(recurrent, "_ROWS_IN_A_LENGTH_GROUP", 4)
     design = {"candidate_count": slots, "reat_discriminator_candidates": reads}
+    design["reat_discriminator_memory"] = memory
     model, rng = toy.random_model(LstmDiscriminator, slots, **design)
     replies = [toy.random_sentences(rng, PATHS, 20) for _ in range(MESSAGES)]
     replies[3][0] = []
     compare(
         model,
         lambda prompts, y: model(prompts, y).sigmoid(),
-        equations.discriminator,
+        lambda *inputs: equations.discriminator(*inputs, memory),
         toy.random_prompts(rng, MESSAGES, model),
         replies,
         reads,

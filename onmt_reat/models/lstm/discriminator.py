@@ -16,6 +16,8 @@ from onmt_reat.models.recurrent import last_states
 from onmt_reat.models.texts import Prompt, Responses
 from onmt_reat.models.tokens import typed_ids
 
+FORGET_BIAS = 2.0  # A cell then starts by keeping 88% at each word, and not 50%.
+
 
 class LstmDiscriminator(Scorer):
     def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
@@ -30,6 +32,9 @@ class LstmDiscriminator(Scorer):
         self.response = nn.LSTM(input_size, size)
         self.hidden = Dense((2 if reads_candidates else 1) * size, size)
         self.output = nn.Linear(size, 1)
+        if architecture.reat_discriminator_memory:
+            for lstm in filter(None, (self.message, self.candidates, self.response)):
+                lstm.get_parameter("bias_ih_l0").data[size : 2 * size] += FORGET_BIAS
 
     def initialise(self, folder: PreparedFolder) -> None:
         self.embeddings.load_word2vec(folder)
@@ -68,5 +73,6 @@ class LstmDiscriminator(Scorer):
             self.embeddings(replies.ids).unsqueeze(2).expand(*shape, -1, -1).flatten(0, 2),
             replies.lengths.unsqueeze(2).expand(shape).flatten(),
             starts.unsqueeze(1).expand(*shape, -1).flatten(0, 2),
+            fills_cell=self.architecture.reat_discriminator_memory,
         )
         return states.unflatten(0, shape)
