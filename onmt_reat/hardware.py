@@ -30,16 +30,24 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     return PRECISIONS[name]
 
 
-def choose_inference_precision(name: str, device: torch.device) -> tuple[torch.dtype, bool]:
-    """The precision of the network, and whether its output layer is int8 instead."""
-    possible = device.type == "cpu" and cpu_has("avx512_vnni")
+def choose_arithmetic(
+    name: str, device: torch.device, int8_instructions: str | None
+) -> tuple[torch.dtype, bool]:
+    """The precision of a network, and whether some of its layers are in 8-bit integers instead.
+
+    `int8_instructions` are those that the network needs for that, if it has such layers.
+    """
     if name not in ("auto", "int8", *PRECISIONS):
         raise ReatError(f"the precision must be auto, fp32, bf16 or int8, not {name!r}")
-    if name == "int8" and not possible:
-        raise ReatError("-precision int8 needs a CPU with AVX-512 VNNI instructions")
     if name in PRECISIONS:
         return PRECISIONS[name], False
-    return choose_precision("auto", device), name == "int8" or (possible and cpu_has("avx512_bf16"))
+    int8 = device.type == "cpu" and cpu_has(int8_instructions)
+    if name == "int8" and not int8:
+        lack = (
+            f"needs a CPU with {int8_instructions}" if int8_instructions else "has no 8-bit layers"
+        )
+        raise ReatError(f"-precision int8 does not apply: this model {lack}")
+    return choose_precision("auto", device), int8
 
 
 def computing_in(precision: torch.dtype, device: torch.device) -> torch.autocast:
@@ -48,7 +56,7 @@ def computing_in(precision: torch.dtype, device: torch.device) -> torch.autocast
 
 
 @cache
-def cpu_has(instructions: str) -> bool:
+def cpu_has(instructions: str | None) -> bool:
     description = Path("/proc/cpuinfo")
     return description.exists() and instructions in description.read_text().split()
 

@@ -107,6 +107,8 @@ class AttentionMap:
 class Generator(Part):
     tokenizer: Vocabulary
     most_paths = sys.maxsize  # How many replies it should write at once.
+    is_fluent = False  # It knew the language before it was trained, so needs other flaw checks.
+    int8_instructions: str | None = None  # What a CPU needs for its 8-bit layers, if it has any.
 
     @abstractmethod
     def encode(self, prompts: Sequence[Prompt]) -> Any:
@@ -143,6 +145,9 @@ class Generator(Part):
         self, prompts: Sequence[Prompt], responses: Responses
     ) -> Sequence[Sequence[AttentionMap | None]]:
         return [[None] * len(group) for group in responses]
+
+    def quantise_frozen_layers(self) -> None:
+        """For training in fp32 on a CPU: those that are not trained may turn to 8-bit integers."""
 
     def freeze(self, precision: torch.dtype, int8: bool = False) -> None:
         """Become inference-only, on the present device. `int8` allows 8-bit layers."""

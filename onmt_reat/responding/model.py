@@ -10,6 +10,7 @@ import torch
 from onmt_reat.corpus.batching import similar_batches
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
+from onmt_reat.hardware import choose_arithmetic
 from onmt_reat.models.blanks import Blanks
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.interface import Scorer
@@ -30,15 +31,15 @@ class TrainedModel:
         checkpoint: Checkpoint,
         folder: PreparedFolder,
         device: torch.device,
-        precision: torch.dtype,
-        int8: bool,
+        precision: str,
         terms: Sequence[str],
     ) -> None:
         self._checkpoint = checkpoint
         self._folder = folder
-        self._precision = precision
         self.generator = checkpoint.generator(folder).to(device)
-        self.generator.freeze(precision, int8)
+        needs = self.generator.int8_instructions
+        self._precision, int8 = choose_arithmetic(precision, device, needs)
+        self.generator.freeze(self._precision, int8)
         self._blanks = Blanks(folder, terms) if checkpoint.architecture.reat_blanks else None
         # `reat fit` sets this where the generator's replies were no better.
         self.serves_retrieval: bool = checkpoint.header.get("serves_retrieval", False)

@@ -10,7 +10,7 @@ from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.history import Message, last_turn, recent_turns
 from onmt_reat.corpus.text import count_words
 from onmt_reat.errors import ReatError
-from onmt_reat.hardware import choose_device, choose_inference_precision
+from onmt_reat.hardware import choose_device
 from onmt_reat.models.blanks import Blanks
 from onmt_reat.models.checkpoint import Checkpoint, open_model
 from onmt_reat.responding.approved import Approved
@@ -69,7 +69,6 @@ class Responder:
         """
         refuse_if_forked()
         device = choose_device(gpu)
-        dtype, int8 = choose_inference_precision(precision, device)
         checkpoint, folder = open_model(Path(model), Path(data) if data else None)
         architecture = checkpoint.architecture if checkpoint else None
         reads_candidates = architecture and architecture.reat_generator_candidates
@@ -81,7 +80,7 @@ class Responder:
         if checkpoint:
             terms += checkpoint.architecture.reat_terms
             retriever = CandidateFile(Path(candidates), folder) if candidates else None
-            trained = TrainedModel(checkpoint, folder, device, dtype, int8, terms)
+            trained = TrainedModel(checkpoint, folder, device, precision, terms)
             live = LiveRetriever(folder) if reads_candidates and not retriever else None
             drafter = Drafter(checkpoint, folder, trained, retriever or live)
         blanks = own.get("blanks", True) if blanks is None else blanks

@@ -12,7 +12,7 @@ from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.text import words
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Scorer
-from onmt_reat.models.registry import SCORERS
+from onmt_reat.models.registry import GENERATORS, SCORERS
 from onmt_reat.models.texts import Response
 from onmt_reat.scoring.flaws import Flaws, FluentFlaws
 from onmt_reat.scoring.pool import Pool, PoolSettings
@@ -94,7 +94,7 @@ def build_scorers(
     def build(name: str) -> Scorer:
         if name == "discriminator" and discriminator is not None:
             return discriminator
-        if name == "flaws" and architecture.reat_generator == "pretrained":
+        if name == "flaws" and GENERATORS[architecture.reat_generator].is_fluent:
             return FluentFlaws(architecture, folder)
         if name == "flaws":
             return Flaws(architecture, folder, lexicon)

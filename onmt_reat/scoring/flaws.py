@@ -13,6 +13,7 @@ from onmt_reat.corpus.text import words_without_marks
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Scorer
+from onmt_reat.models.pretrained.chat import CANDIDATE_LABEL
 from onmt_reat.models.texts import Prompt, Response, Responses
 from onmt_reat.models.tokens import message_ids, typed_ids
 
@@ -86,7 +87,8 @@ class FluentFlaws(Scorer):
                 sum(map(turn.__contains__, bigrams)) > max(1, _ECHO * len(bigrams))
                 for turn in turns
             )
-            return not response.finished or len(set(runs)) < len(runs) or is_echo
+            is_broken = not response.finished or CANDIDATE_LABEL in response.text
+            return is_broken or len(set(runs)) < len(runs) or is_echo
 
         heard = ([set(pairwise(_spoken(turn))) for turn in prompt.turns] for prompt in prompts)
         groups = zip(responses, heard, strict=True)

@@ -1,5 +1,6 @@
 """Random sampling, for users and for adversarial training."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -39,12 +40,13 @@ def sample(
     state = generator.start(memory, paths)
     rows = torch.arange(messages * paths, device=device).view(messages, paths)  # In the state.
     unfinished = torch.ones_like(rows, dtype=torch.bool)
+    choose = _likeliest_or_drawn if (uniforms == LIKELIEST).any() else inverse_cdf
 
     for step in range(max_length):
         is_last, live, logits = step == max_length - 1, rows[unfinished], state.logits(unfinished)
         if constraints is not None:
             constraints.apply(logits, written[live, :step], is_last)
-        tokens, log_probs = _draw(logits, uniforms[live, step], temperature, top_k, top_p)
+        tokens, log_probs = _draw(logits, uniforms[live, step], temperature, top_k, top_p, choose)
         written[live, step] = tokens
         lengths[live] = step + 1
         scores[live] += log_probs
@@ -63,7 +65,12 @@ def sample(
 
 
 def _draw(
-    logits: Tensor, uniforms: Tensor, temperature: float, top_k: int, top_p: float
+    logits: Tensor,
+    uniforms: Tensor,
+    temperature: float,
+    top_k: int,
+    top_p: float,
+    choose: Callable[[Tensor, Tensor], Tensor],
 ) -> tuple[Tensor, Tensor]:
     """A token for each row, and its log-probability before top-k and top-p."""
     if temperature == 0 or top_k == 1:
@@ -77,10 +84,12 @@ def _draw(
         logits = sample_topk(logits, top_k)
     if top_p > 0 or top_k > 0:
         allowed = logits.softmax(-1)
-    tokens = inverse_cdf(allowed, uniforms)
-    greedy = uniforms == LIKELIEST
-    tokens[greedy] = allowed[greedy].argmax(1)
+    tokens = choose(allowed, uniforms)
     return tokens, probabilities.gather(1, tokens[:, None]).squeeze(1).log()
+
+
+def _likeliest_or_drawn(weights: Tensor, uniforms: Tensor) -> Tensor:
+    return weights.argmax(1).where(uniforms == LIKELIEST, inverse_cdf(weights, uniforms))
 
 
 def inverse_cdf(weights: Tensor, uniforms: Tensor) -> Tensor:

@@ -54,9 +54,9 @@ def _fitted(
     checkpoint: Checkpoint, folder: PreparedFolder, pool: PoolSettings, rewards: Iterable[str]
 ) -> Choosing:
     architecture = checkpoint.architecture
-    # Its rare words hold names, so it is not stored where no check needs it.
-    lexicon = None if architecture.reat_generator == "pretrained" else folder.lexicon
     generator, discriminator = checkpoint.generator(folder), checkpoint.discriminator(folder)
+    # Its rare words hold names, so it is not stored where no check needs it.
+    lexicon = None if generator.is_fluent else folder.lexicon
     generator.freeze(torch.float32)
     names = ["ranker", *["discriminator"] * bool(discriminator), "likelihood", *rewards, "flaws"]
     scorers = build_scorers(names, architecture, folder, discriminator, lexicon)

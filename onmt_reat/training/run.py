@@ -15,7 +15,7 @@ from onmt.utils.optimizers import make_learning_rate_decay_fn
 
 from onmt_reat.bounds import settings_from
 from onmt_reat.corpus.folder import PreparedFolder, candidates_file
-from onmt_reat.hardware import choose_precision
+from onmt_reat.hardware import choose_arithmetic, choose_precision
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.registry import GENERATORS, SCORERS
@@ -138,9 +138,12 @@ def _new_state(
     torch.manual_seed(opt.seed)
     generator = generator_kind(architecture, folder)
     discriminator = discriminator_kind(architecture, folder) if discriminator_kind else None
+    precision, int8 = choose_arithmetic(opt.model_dtype, device, generator.int8_instructions)
     for part in filter(None, (generator, discriminator)):
         part.initialise(folder)
-        part.to(device).train().set_precision(choose_precision(opt.model_dtype, device))
+        part.to(device).train().set_precision(precision)
+    if int8 and precision == torch.float32:
+        generator.quantise_frozen_layers()
     for layer in generator.modules():
         if isinstance(layer, torch.nn.Dropout):
             layer.p = opt.dropout[0]

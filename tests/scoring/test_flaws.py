@@ -103,6 +103,7 @@ def test_each_reply_is_checked_against_its_own_message(tmp_path):
         ("I'd like a table for two, tonight.", True),
         ("What can I do for you?", True),
         ("We have a nice table, and we have a nice table.", True),
+        ("Of course. Past reply: For what time?", True),
     ],
 )
 def test_a_fluent_generator_may_confirm_but_not_echo_or_loop(reply, flawed):

@@ -92,6 +92,18 @@ def test_from_learns_new_pairs_and_keeps_the_old(fitted, tmp_path):
         assert message in [found.matched_message for found in answer.candidates]
 
 
+def test_a_backbone_of_another_language_never_serves_its_drafts(tmp_path, monkeypatch, capsys):
+    scores = iter([np.ones, np.zeros] * 9)  # As if the generator won.
+    monkeypatch.setattr(report, "_chrf", lambda pairs, _: next(scores)(len(pairs)))
+    pairs = [(f"第{n}号门几点开?", f"第{n}号门早上开。") for n in range(60)]
+    history, out = toy.write_tsv(tmp_path / "pairs.tsv", pairs), tmp_path / "model"
+    for more in ([], ["--from", out]):
+        toy.reat("fit", history, "--out", out, *more)
+        header = Responder.load(out).checkpoint.header
+        assert (header["serves_retrieval"], header["step"]) == (True, 1)
+        assert "knows only English" in capsys.readouterr().out
+
+
 def test_too_few_pairs_get_one_line(tmp_path):
     few = toy.write_tsv(tmp_path / "few.tsv", PAIRS[:49])
     with pytest.raises(SystemExit, match="49 usable pairs, and at least 50"):

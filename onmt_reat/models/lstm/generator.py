@@ -32,6 +32,7 @@ class LstmGenerator(Generator, NMTModel):
     """An encoder and a decoder from OpenNMT's registry, and an output layer."""
 
     tokenizer: Tokenizer
+    int8_instructions = "avx512_vnni"
 
     def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
         super().__init__(architecture, folder)

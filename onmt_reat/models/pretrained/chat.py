@@ -13,7 +13,7 @@ from onmt_reat.models.texts import Prompt, Response
 
 # A stored model has learnt this wording, so a change to it needs a new kind of generator.
 _INSTRUCTION = "Reply."  # Without one, many templates add a long one of their own.
-_BEFORE_A_CANDIDATE = "\nPast reply: "
+CANDIDATE_LABEL = "Past reply:"
 
 
 class ChatTokenizer:
@@ -83,7 +83,7 @@ class ChatTokenizer:
         if architecture.reat_generator_candidates:
             for text in prompt.candidates[: architecture.candidate_count]:
                 shortened = self._shortened(text, architecture.tgt_seq_length_trunc)
-                turns[-1] += _BEFORE_A_CANDIDATE + shortened
+                turns[-1] += f"\n{CANDIDATE_LABEL} {shortened}"
         return turns
 
     def _shortened(self, text: str, limit: int) -> str:

@@ -20,6 +20,7 @@ from onmt_reat.models.inputs import Padded
 from onmt_reat.models.interface import Generator
 from onmt_reat.models.pretrained import hub
 from onmt_reat.models.pretrained.chat import ChatTokenizer
+from onmt_reat.models.pretrained.int8 import quantise
 from onmt_reat.models.pretrained.precision import ready_for
 from onmt_reat.models.pretrained.states import ChatState
 from onmt_reat.models.texts import Earlier, Prompt, Response, Responses, encode_once
@@ -34,6 +35,8 @@ class PretrainedGenerator(Generator):
 
     tokenizer: ChatTokenizer
     most_paths = 64  # Each may need a cache of its own, of tens of megabytes.
+    is_fluent = True
+    int8_instructions = "avx2"
 
     def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
         super().__init__(architecture, folder)
@@ -76,9 +79,15 @@ class PretrainedGenerator(Generator):
         self._precision = precision
         ready_for(precision, self.network)
 
+    def quantise_frozen_layers(self) -> None:
+        quantise(self.network)
+
     def freeze(self, precision: torch.dtype, int8: bool = False) -> None:
         self.network = _merged(self.network).requires_grad_(False)
-        ready_for(precision, self.network)
+        if int8:
+            self.quantise_frozen_layers()
+        else:
+            ready_for(precision, self.network)
         super().freeze(torch.float32)  # The weights are cast now, so nothing is left to autocast.
 
     def export(self, folder: Path) -> dict[str, Any]:

@@ -9,9 +9,10 @@ import torch
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.history import SEPARATOR
-from onmt_reat.hardware import CPU, choose_precision
+from onmt_reat.hardware import CPU, choose_arithmetic
 from onmt_reat.models.pretrained import hub
 from onmt_reat.models.pretrained.encoder import as_message
+from onmt_reat.models.pretrained.generator import PretrainedGenerator
 from onmt_reat.retrieval import semantic
 
 BACKBONE, SMALL_BACKBONE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "135M"))
@@ -23,11 +24,13 @@ MOST_EPOCHS = 3
 FEWEST_STEPS = 12  # With time for fewer, the small backbone learns more.
 # Shares of the time. The generator gets what is left.
 INDEXING_SHARE, ENCODER_TUNING_SHARE, REPORT_SHARE = 0.12, 0.06, 0.1
+RETRIEVAL_ALONE = 4  # Times its shares, where no generator is to be trained.
 FEWEST_REPORTED, MOST_REPORTED = 8, 100
 # A model reaches this share of the speed of one large product. Small layers reach less.
 _GENERATOR_EFFICIENCY, _ENCODER_EFFICIENCY = 0.65, 0.55
 _TEMPLATE_TOKENS = 5  # For each turn or candidate.
-_DRAFTING_COST = 3  # Of a pool, against reading its prompt.
+_INT8_GAIN = 1.5  # Of a training step, over fp32.
+_DRAFTING_COST = 2.5  # Of a pool, against reading its prompt.
 
 
 def operations_per_second(precision: torch.dtype) -> float:
@@ -59,9 +62,13 @@ class Costs:
 
     @classmethod
     def measure(cls, pairs: Sequence[Pair]) -> "Costs":
-        precisions = (torch.float32, choose_precision("auto", CPU))
-        speeds = {precision: operations_per_second(precision) for precision in set(precisions)}
-        return cls(pairs[:: max(1, len(pairs) // 500)], *map(speeds.__getitem__, precisions))
+        precision, int8 = choose_arithmetic("auto", CPU, PretrainedGenerator.int8_instructions)
+        fp32 = training = operations_per_second(torch.float32)
+        if precision != torch.float32:
+            training = operations_per_second(precision)
+        elif int8:
+            training *= _INT8_GAIN
+        return cls(pairs[:: max(1, len(pairs) // 500)], fp32, training)
 
     def encoding_a_pair(self, encoder: str) -> float:
         tokens = fmean(min(128, _tokens(as_message(m))) + _tokens(r) + 6 for m, r in self.sample)

@@ -17,6 +17,10 @@ from onmt_reat.models.pretrained import hub
 from onmt_reat.responding.responder import Responder
 
 SHOWN = 5
+OTHER_LANGUAGE = (
+    "The default backbone knows only English, so the model suggests past replies. "
+    "For drafts, name a chat model for your language with --backbone."
+)
 _AT_A_TIME = 8
 
 
@@ -27,6 +31,7 @@ class Report:
     drafts: list[str]
     retrieved: list[str]
     scores: np.ndarray  # (2, pairs): the generator's, and retrieval's
+    knows_language: bool = True  # No measure here would see that its drafts are broken.
 
     @staticmethod
     def download() -> None:
@@ -59,16 +64,19 @@ class Report:
 
     @property
     def generator_wins(self) -> bool:
-        return bool(self.scores[0].mean() > self.scores[1].mean())
+        return self.knows_language and bool(self.scores[0].mean() > self.scores[1].mean())
 
     def lines(self) -> list[str]:
         lines = []
         for pair, draft, past in zip(self.pairs[:SHOWN], self.drafts, self.retrieved, strict=False):
-            lines += [f"Message:   {last_turn(pair.message)}", f"Generator: {draft}"]
+            lines += [f"Message:   {last_turn(pair.message)}"]
+            lines += [f"Generator: {draft}"] * self.knows_language
             lines += [f"Retrieval: {past}", f"Sent:      {pair.response}", ""]
         return lines + self.verdict()
 
     def verdict(self) -> list[str]:
+        if not self.knows_language:
+            return [OTHER_LANGUAGE]
         gains, (generator, retrieval) = self.scores[0] - self.scores[1], self.scores.mean(1)
         margin = 2 * gains.std() / math.sqrt(max(1, len(gains) - 1))
         sure = "" if abs(gains.mean()) > margin and len(gains) > 1 else ", within the noise"

@@ -29,7 +29,7 @@ from onmt_reat.workflows.commands import flags, recipe
 from onmt_reat.workflows.export import write_export
 from onmt_reat.workflows.fit import plan
 from onmt_reat.workflows.fit.corpus import corpus_of, drawn, is_english
-from onmt_reat.workflows.fit.report import Report
+from onmt_reat.workflows.fit.report import OTHER_LANGUAGE, Report
 from onmt_reat.workflows.indexing import index_held_out, take_over
 from onmt_reat.workflows.prepare import prepare
 from onmt_reat.workflows.prepare_settings import PrepareSettings
@@ -78,6 +78,7 @@ class _Run:
         self.seconds = 60 * settings.minutes
         self.deadline = time.monotonic() + self.seconds
         self.earlier: PreparedFolder | None = None
+        self.knows_language = bool(settings.backbone)  # The backbone; ours know only English.
         if settings.earlier:
             self._go_on_from(Checkpoint(settings.earlier))
 
@@ -91,6 +92,7 @@ class _Run:
         if self.settings.backbone or self.settings.encoder:
             raise ReatError("--from brings its own backbone and encoder")
         self.earlier = folder
+        self.knows_language = checkpoint.header.get("knows_language", True)
         # Its index and its removals are in the form that these settings give.
         self.preparing = PrepareSettings(**folder.settings)
         self.settings = replace(
@@ -108,16 +110,18 @@ class _Run:
         request = [asdict(self.preparing), list(map(str, asdict(settings).values()))]
         purpose = digest_value([pairs, request, self.earlier and self.earlier.manifest])
         self.english, self.costs = is_english(pairs), plan.Costs.measure(pairs)
+        self.knows_language |= self.english
         backbone, encoder = self._download()
         if staged_for(self.work) == purpose:
             log.info(f"Going on from {self.work}")
         else:
             start_staging(self.work, purpose)
+        seconds = self.seconds * (1 if self.knows_language else plan.RETRIEVAL_ALONE)
         planned = self._planned(
             "retrieval",
             backbone=backbone,
-            pairs=self.costs.most_pairs(encoder, self.seconds),
-            steps=0 if self.earlier else self.costs.encoder_steps(encoder, self.seconds),
+            pairs=self.costs.most_pairs(encoder, seconds),
+            steps=0 if self.earlier else self.costs.encoder_steps(encoder, seconds),
         )
         self.backbone = planned["backbone"]
         self._announce("Indexing")
@@ -131,11 +135,11 @@ class _Run:
     def _download(self) -> tuple[str, str]:
         """Before any long work, and off the clock."""
         started, settings = time.monotonic(), self.settings
-        backbone = settings.backbone or self.costs.default_backbone(self.seconds)
+        backbone = settings.backbone or self.costs.default_backbone(self.seconds * self.english)
         encoder = settings.encoder or (plan.ENCODER if self.english else plan.MULTILINGUAL_ENCODER)
         log.info(f"The generator starts from {backbone}, and the encoder from {encoder}")
-        if not (self.english or settings.backbone):
-            log.warning("That backbone knows only English: name one for your language (--backbone)")
+        if not self.knows_language:
+            log.warning(OTHER_LANGUAGE)
         hub.check_chat_model(backbone)
         hub.check_memory(backbone, 10, "name a smaller --backbone")
         hub.local_folder(encoder)
@@ -146,10 +150,10 @@ class _Run:
 
     def train(self) -> Path:
         settings, costs, backbone = self.settings, self.costs, self.backbone
-        self.reported = costs.reported(backbone, self.seconds)
+        self.reported = costs.reported(backbone, self.seconds * self.knows_language)
         ending = self.reported * costs.answering(backbone) + 4 * _SECONDS_TO_LOAD
         left = self.deadline - time.monotonic() - ending - _SECONDS_TO_LOAD
-        steps = costs.training_steps(backbone, self.pair_count, left)
+        steps = costs.training_steps(backbone, self.pair_count, left * self.knows_language)
         options = self._planned("generator", train_steps=steps)
         self._announce(f"Training on {options['train_steps'] * plan.BATCH_SIZE:,} pairs")
         options |= {
@@ -176,11 +180,13 @@ class _Run:
         if self.earlier:
             take_over(PreparedFolder.open(self.data), self.earlier)
         deadline = self.deadline - 2 * _SECONDS_TO_LOAD
-        report, checkpoint = (
-            Report.of(model, self.reported, self.english, deadline),
-            Checkpoint(model),
-        )
-        verdict = {"serves_retrieval": not report.generator_wins, "report": report.verdict()}
+        report = Report.of(model, self.reported, self.english, deadline)
+        report, checkpoint = replace(report, knows_language=self.knows_language), Checkpoint(model)
+        verdict = {
+            "serves_retrieval": not report.generator_wins,
+            "knows_language": self.knows_language,
+            "report": report.verdict(),
+        }
         save_tensors(model, CHECKPOINT, checkpoint.tensors(), checkpoint.header | verdict)
         index_held_out(PreparedFolder.open(self.data))
         return report
