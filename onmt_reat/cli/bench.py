@@ -1,4 +1,4 @@
-"""Time REAT against stock OpenNMT-py and Pyserini, on this machine."""
+"""Time REAT against stock OpenNMT-py and other engines, on this machine."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -8,7 +8,7 @@ from onmt_reat.errors import ReatError
 
 _MODEL_PARTS = ["training", "adversarial", "decoding", "startup", "serving"]
 _USUAL_PARTS = [*_MODEL_PARTS, "search", "reranking"]
-_PARTS = [*_USUAL_PARTS, "prepare", "soak", "choosing"]
+_PARTS = [*_USUAL_PARTS, "prepare", "soak", "choosing", "suggesting"]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,9 +18,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--only",
         nargs="+",
         choices=_PARTS,
-        help="default: all but prepare, soak and choosing",
+        help="default: all but prepare, soak, choosing and suggesting",
     )
-    add("--model", type=Path, help="a trained model, for the part `choosing`")
+    add("--model", type=Path, help="a trained model, for `choosing` or `suggesting`")
+    add("--history", type=Path, metavar="FILE", help="unseen conversations, for `suggesting`")
+    add("--gguf", type=Path, metavar="FILE", help="the model's generator, converted for llama.cpp")
     add("--gpu", action="store_true", help="train and decode on the first GPU")
     add("--json", action="store_true", help="print one JSON object in place of the table")
     for name, kind, default, meaning in (
@@ -31,6 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
             512,
             "messages to decode; ten times as many are searched for",
         ),
+        ("--suggestions", POSITIVE_COUNT, 20, "messages that one client asks about"),
         ("--soak-seconds", POSITIVE_COUNT, 600, "of load on the server"),
         ("--embedding-size", POSITIVE_COUNT, 300, "of both systems"),
         ("--hidden-size", POSITIVE_COUNT, 500, "of both systems"),
@@ -53,6 +56,7 @@ def run(arguments: Namespace) -> None:
         retrieval,
         scale,
         serving,
+        suggesting,
         training,
     )
     from onmt_reat.workflows.bench.measure import Row
@@ -62,13 +66,23 @@ def run(arguments: Namespace) -> None:
     parts = arguments.only or (_MODEL_PARTS if arguments.gpu else _USUAL_PARTS)
     if "choosing" in parts and not arguments.model:
         raise ReatError("the part `choosing` needs --model")
+    if "suggesting" in parts and not (arguments.model and arguments.history):
+        raise ReatError("the part `suggesting` needs --model and --history")
     machine = report.describe_machine(arguments.gpu)
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as scratch:
         # Commands go first: a child's peak memory is never less than this process's was.
         if "prepare" in parts:
             rows += scale.preparing(Path(scratch), arguments.synthetic_messages)
-        if set(parts) != {"prepare"}:
+        if "suggesting" in parts:
+            given = (
+                arguments.model.resolve(),
+                arguments.history,
+                arguments.suggestions,
+                arguments.gguf,
+            )
+            rows += suggesting.suggesting(*given, Path(scratch))
+        if set(parts) - {"prepare", "suggesting"}:
             folder = PreparedFolder.open(arguments.data.resolve())
             sizes = (
                 arguments.steps,

@@ -1,4 +1,4 @@
-"""Starts a server on loopback, and loads it through `/translator/translate`."""
+"""Starts a server on loopback, and loads it."""
 
 import json
 import os
@@ -7,10 +7,10 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
@@ -37,13 +37,14 @@ class Client(HTTPConnection):
 class Server:
     port: int
     pid: int
+    start_up_seconds: float = 0.0
 
     def connect(self) -> Client:
         return Client(_HOST, self.port, timeout=_SECONDS_TO_WAIT)
 
-    def is_ready(self) -> bool:
+    def is_ready(self, health: str) -> bool:
         with suppress(OSError), closing(self.connect()) as client:
-            return client.ask("/translator/health")[0] == 200
+            return client.ask(health)[0] == 200
         return False
 
     def memory_mb(self, field: str) -> float | None:
@@ -54,7 +55,9 @@ class Server:
 
 
 @contextmanager
-def running(arguments: list[object], environment: Mapping[str, str]) -> Iterator[Server]:
+def running(
+    arguments: list[object], environment: Mapping[str, str], health: str = "/translator/health"
+) -> Iterator[Server]:
     """Start a server on a free port, and yield it once it answers."""
     with socket.create_server((_HOST, 0)) as probe:
         port = probe.getsockname()[1]
@@ -70,15 +73,15 @@ def running(arguments: list[object], environment: Mapping[str, str]) -> Iterator
         ) as process,
     ):
         try:
-            server, deadline = Server(port, process.pid), time.monotonic() + _SECONDS_TO_WAIT
-            while not server.is_ready():
-                if process.poll() is not None or time.monotonic() > deadline:
+            server, started = Server(port, process.pid), time.monotonic()
+            while not server.is_ready(health):
+                if process.poll() is not None or time.monotonic() > started + _SECONDS_TO_WAIT:
                     log.seek(0)
                     raise ReatError(
                         f"{program} did not start: {''.join(log.readlines()[-1:]).strip()}"
                     )
                 time.sleep(0.2)
-            yield server
+            yield replace(server, start_up_seconds=time.monotonic() - started)
         finally:
             process.terminate()
 
@@ -89,22 +92,33 @@ class Served(NamedTuple):
 
 
 def load_test(name: str, server: Server, messages: list[str]) -> Served:
-    few = messages[: max(2, len(messages) // 2)]
-    latency = 1000 * median(_latencies(server, few)[len(few) // 4 :])
+    path, requests = "/translator/translate", [[{"id": 0, "src": text}] for text in messages]
+    few = requests[: max(2, len(requests) // 2)]
+    return Served(
+        latency(name, server, path, few, len(few) // 4), rate(name, server, path, requests)
+    )
+
+
+def latency(
+    name: str, server: Server, path: str, requests: Sequence[object], warm_ups: int
+) -> Figure:
+    return Figure(name, 1000 * median(_latencies(server, path, requests)[warm_ups:]))
+
+
+def rate(name: str, server: Server, path: str, requests: Sequence[object]) -> Figure:
     started = time.perf_counter()
     with ThreadPoolExecutor(CLIENTS) as pool:
-        list(pool.map(lambda n: _latencies(server, messages[n::CLIENTS]), range(CLIENTS)))
-    rate = len(messages) / (time.perf_counter() - started)
-    return Served(Figure(name, latency), Figure(name, rate, server.memory_mb("VmHWM")))
+        list(pool.map(lambda n: _latencies(server, path, requests[n::CLIENTS]), range(CLIENTS)))
+    return Figure(name, len(requests) / (time.perf_counter() - started), server.memory_mb("VmHWM"))
 
 
-def _latencies(server: Server, messages: list[str]) -> list[float]:
-    """One client, which sends a message when it has the reply to the last."""
+def _latencies(server: Server, path: str, requests: Sequence[object]) -> list[float]:
+    """One client, which sends a request when it has the reply to the last."""
     found = []
     with closing(server.connect()) as client:
-        for message in messages:
+        for request in requests:
             started = time.perf_counter()
-            _, reply = client.ask("/translator/translate", [{"id": 0, "src": message}])
+            _, reply = client.ask(path, request)
             found.append(time.perf_counter() - started)
             if not isinstance(reply, list):
                 raise ReatError(f"a server refused a request: {reply}")
