@@ -15,6 +15,7 @@ from onmt_reat.errors import ReatError
 from onmt_reat.responding.matching import parts
 from onmt_reat.retrieval.edits import Edits, caseless
 from onmt_reat.retrieval.index import stored_pairs
+from onmt_reat.retrieval.live import Live
 
 _MOST_PAIRS = 30_000  # More would only slow the start.
 _SAMPLE = 1_000
@@ -48,6 +49,10 @@ class Topics:
         # One pair that the team chose to add makes a topic.
         self._counts.update(dict.fromkeys(_counted(added), _MOST_PAIRS))
 
+    @classmethod
+    def of(cls, folder: PreparedFolder) -> "Topics":
+        return cls(list(stored_pairs(folder.path / folder.index_name)), Edits.of(folder).added)
+
     def covers(self, turns: Sequence[str]) -> bool:
         """`turns` are masked, oldest first. Where talk may be of anything, all is covered."""
         *earlier, message = turns
@@ -62,17 +67,13 @@ class LiveTopics:
     """Those of a folder's index as it is now, so that an added topic is covered at once."""
 
     def __init__(self, folder: PreparedFolder) -> None:
-        self._folder = folder
-        self._index: str | None = None
-        self._topics: Topics | None = None
+        self._live = Live(folder, Topics.of)
 
     def covers(self, conversations: Sequence[Sequence[str]]) -> list[bool]:
-        with suppress(ReatError, FileNotFoundError):  # It has gone, or is being changed again.
-            folder = PreparedFolder.open(self._folder.path)
-            if (index := folder.manifest["files"][folder.index_name]) != self._index:
-                pairs = list(stored_pairs(folder.path / folder.index_name))
-                self._topics, self._index = Topics(pairs, Edits.of(folder).added), index
-        return [self._topics is None or self._topics.covers(turns) for turns in conversations]
+        with suppress(ReatError, FileNotFoundError):  # It has gone, or is another model's.
+            self._live.current()
+        topics = self._live.last
+        return [topics is None or topics.covers(turns) for turns in conversations]
 
 
 def _spread(pairs: Sequence[Pair], most: int) -> list[Pair]:
