@@ -1,7 +1,6 @@
 """REAT's own endpoint, with candidates and attention, and OpenNMT's `/translator/translate`."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Request
@@ -10,7 +9,6 @@ from pydantic import AfterValidator, BaseModel, Field, PositiveInt
 from onmt_reat.corpus.history import turns_in_line
 from onmt_reat.responding.results import Answer, Reply
 from onmt_reat.serving.service import MOST_CHARACTERS, MOST_MESSAGES, Service
-from onmt_reat.serving.shortening import answers_to_ends
 
 
 class ReplyRequest(BaseModel, extra="forbid"):
@@ -51,9 +49,9 @@ def routes(service: Service) -> APIRouter:
 
     @router.post("/v1/replies", tags=["REAT"])
     async def replies(request: ReplyRequest, client: Request) -> list[Answer]:
-        reply = partial(service.reply, client, count=request.n, explained=request.explain)
-        turns = service.turns_of(request.messages)
-        answers = await (answers_to_ends(turns, reply) if request.shorten else reply(turns))
+        answers = await service.reply(
+            client, request.messages, request.n, explained=request.explain, shorten=request.shorten
+        )
         if service.shows_matched_messages:
             return answers
         # They are what other people asked, which the one who asks now has no need to see.

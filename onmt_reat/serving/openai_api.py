@@ -90,7 +90,8 @@ def routes(service: Service) -> APIRouter:
     async def chat_completions(request: ChatRequest, client: Request) -> Response:
         request.refuse_what_cannot_be_honoured()
         limit = request.max_completion_tokens or request.max_tokens
-        (answer,) = await service.reply(client, [_turns(request.messages)], request.n or 1, limit)
+        turns = [_turns(request.messages)]
+        (answer,) = await service.reply(client, turns, request.n or 1, limit, shorten=True)
         answer = replace(answer, replies=list(map(request.stopped, answer.replies)))
         common = {
             "id": f"chatcmpl-{uuid.uuid4().hex}",

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 
 from fastapi import HTTPException, Request
@@ -13,6 +14,7 @@ from onmt_reat.responding.results import Answer
 from onmt_reat.search.settings import SearchSettings
 from onmt_reat.serving.batcher import AnswerFailed, Batcher
 from onmt_reat.serving.guard import BadParameter
+from onmt_reat.serving.shortening import answers_to_ends
 
 MOST_MESSAGES = 64
 MOST_CHARACTERS = 20_000  # In all the messages of a request.
@@ -31,7 +33,7 @@ class Service:
         """The earlier turns that the model reads."""
         return self.responder.folder.context
 
-    def turns_of(self, messages: Sequence[Message]) -> list[list[str]]:
+    def _turns_of(self, messages: Sequence[Message]) -> list[list[str]]:
         """Those that are read, which must be within the limit."""
         turns = [recent_turns(message, self.context) for message in messages]
         if sum(map(len, chain(*turns))) > MOST_CHARACTERS:
@@ -47,8 +49,9 @@ class Service:
         count: int | None = None,
         most_tokens: int | None = None,
         explained: bool = False,
+        shorten: bool = False,
     ) -> list[Answer]:
-        settings, turns = self.settings, self.turns_of(messages)
+        settings, turns = self.settings, self._turns_of(messages)
         if count is not None and count > settings.width:
             raise BadParameter("n", f"n must be at most the server's beam size, {settings.width}")
         longest = min(settings.max_length, most_tokens or settings.max_length)
@@ -58,7 +61,8 @@ class Service:
             max_length=longest,
             min_length=min(settings.min_length, longest),
         )
-        answering = asyncio.create_task(self.batcher.reply(turns, settings, explained))
+        ask = partial(self.batcher.reply, settings=settings, explained=explained)
+        answering = asyncio.create_task(answers_to_ends(turns, ask) if shorten else ask(turns))
         await client.body()  # After that, all that the client can still do is leave.
         leaving = asyncio.ensure_future(client.receive())
         leaving.add_done_callback(lambda _: answering.cancel())

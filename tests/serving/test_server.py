@@ -59,6 +59,13 @@ def test_the_openai_client(server, expected):
         client.chat.completions.create(**ask | {"n": 6})
 
 
+def test_a_completion_answers_the_question_that_ends_a_long_message(server, expected):
+    long = {"role": "user", "content": "it rained all day " * 200 + f"again. {MESSAGES[0]}"}
+    _, body = toy.request(server, "/v1/chat/completions", {"messages": [long], "n": 2})
+    assert [choice["message"]["content"] for choice in body["choices"]] == expected[0]
+    assert body["usage"]["prompt_tokens"] < 10
+
+
 def test_stop_cuts_the_reply_and_answers_have_the_sdks_types(server, expected):
     whole = expected[0][0]
     ask = {"messages": [{"role": "user", "content": MESSAGES[0]}], "stop": [whole[-1], " ", ""]}
