@@ -14,7 +14,8 @@ from onmt_reat.responding.results import KINDS
 from onmt_reat.retrieval.edits import Edits
 from onmt_reat.storage.team import TeamStore
 
-ACTIONS = ("sent", "edited", "dismissed")
+WRITTEN = "written"  # The agent's own reply. It says nothing of any suggestion.
+ACTIONS = ("sent", "edited", "dismissed", WRITTEN)
 MOST_CHARACTERS = 20_000  # Of the turns that are kept, of the suggestion, and of the sent reply.
 MOST_RECALLED = 5_000  # The newest sent replies. `reat fit --from` indexes them all.
 _STAMP = "feedback"
@@ -40,33 +41,40 @@ class Feedback:
         self._store = TeamStore(folder.path)
 
     def record(
-        self, turns: Sequence[str], suggestion: str, kind: str, action: str, sent: str | None = None
+        self,
+        turns: Sequence[str],
+        suggestion: str | None = None,
+        kind: str | None = None,
+        action: str = WRITTEN,
+        sent: str | None = None,
     ) -> None:
-        """`turns` are oldest first. `sent` is what went out, which only `edited` has to give."""
-        if kind not in KINDS:
-            raise ReatError(f"the kind of a suggestion must be one of {', '.join(KINDS)}")
+        """`turns` are oldest first. `sent` is what went out, if that was not the suggestion."""
         if action not in ACTIONS:
             raise ReatError(f"the action must be one of {', '.join(ACTIONS)}")
+        if action == WRITTEN and (suggestion or kind):
+            raise ReatError("a written reply has no suggestion and no kind: name another action")
+        if action != WRITTEN and kind not in KINDS:
+            raise ReatError(f"the kind of a suggestion must be one of {', '.join(KINDS)}")
         folder = self._folder
         turns = [turns] if isinstance(turns, str) else turns[-1 - folder.context :]
-        if max(sum(map(len, turns)), len(suggestion), len(sent or "")) > MOST_CHARACTERS:
+        if max(sum(map(len, turns)), len(suggestion or ""), len(sent or "")) > MOST_CHARACTERS:
             raise ReatError(f"a text of the feedback is over {MOST_CHARACTERS:,} characters")
-        message, suggestion = folder.stored_form(turns), folder.masker.clean(suggestion)
+        message, suggestion = folder.stored_form(turns), folder.masker.clean(suggestion or "")
         sent = folder.masker.clean(sent or "") or (suggestion if action == "sent" else None)
-        if not (last_turn(message) and suggestion):
+        if not (last_turn(message) and (suggestion or action == WRITTEN)):
             raise ReatError("feedback needs a message and the suggestion for it")
         if (sent is None) != (action == "dismissed"):
             raise ReatError(
-                "an edited suggestion needs the sent text, and a dismissed one has none"
+                "an edited or written reply needs the sent text, and a dismissed one has none"
             )
         with self._store.writing(_STAMP) as database:
-            texts: tuple[str | None, ...] = (message, suggestion, sent)
+            texts: tuple[str | None, ...] = (message, suggestion or None, sent)
             if any(map(self._edits().bars, filter(None, texts))):
                 texts = (None, None, None)  # It counts, but a removed text must not come back.
             database.execute(
                 "INSERT INTO feedback (kind, action, message, suggestion, sent) "
                 "VALUES (?, ?, ?, ?, ?)",
-                (kind, action, *texts),
+                (kind or "own", action, *texts),
             )
 
     def counts(self) -> dict[str, int]:
@@ -88,7 +96,9 @@ class Feedback:
         """The suggestions for a stored message that were last dismissed, as they were shown."""
         with self._store.reading() as database:
             rows = database.execute(
-                "SELECT suggestion, action FROM feedback WHERE message = ? ORDER BY id", (message,)
+                "SELECT coalesce(suggestion, sent), action FROM feedback "
+                "WHERE message = ? ORDER BY id",
+                (message,),
             )
             return {text for text, action in dict(rows.fetchall()).items() if action == "dismissed"}
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from onmt_reat.errors import ReatError
 from onmt_reat.responding.approved import Approved, ApprovedAnswer
-from onmt_reat.responding.feedback import Feedback
+from onmt_reat.responding.feedback import WRITTEN, Feedback
 from onmt_reat.serving.service import MOST_CHARACTERS, Service
 
 MOST_QUESTIONS = 200  # In a request: customers wait while they are encoded.
@@ -35,10 +35,10 @@ class AnswerRequest(BaseModel, extra="forbid"):
 
 class FeedbackRequest(BaseModel, extra="forbid"):
     turns: list[str] = Field(min_length=1, description="Oldest first, with the message last.")
-    suggestion: str
-    kind: Literal["approved", "past", "draft"]
-    action: Literal["sent", "edited", "dismissed"]
-    sent: str | None = Field(None, description="What the customer got. `edited` needs it.")
+    suggestion: str | None = Field(None, description="All but `written` need it, and its `kind`.")
+    kind: Literal["approved", "past", "draft"] | None = None
+    action: Literal["sent", "edited", "dismissed", "written"]
+    sent: str | None = Field(None, description="What the customer got, if `edited` or `written`.")
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,9 @@ class Usage:
     @classmethod
     def of(cls, feedback: Feedback) -> "Usage":
         counts = feedback.counts()
-        total = sum(counts.values()) or 1
-        return cls(counts, {action: count / total for action, count in counts.items()})
+        suggested = {action: count for action, count in counts.items() if action != WRITTEN}
+        total = sum(suggested.values()) or 1
+        return cls(counts, {action: count / total for action, count in suggested.items()})
 
 
 @dataclass(eq=False)
@@ -63,8 +64,12 @@ class UsageCollector(Collector):
         except ReatError:  # The other metrics matter most when something is damaged.
             return
         for name, meaning, values in (
-            ("reat_feedback", "Suggestions that agents acted on", usage.counts),
-            ("reat_feedback_share", "Each action's share of those suggestions", usage.shares),
+            (
+                "reat_feedback",
+                "What agents did with suggestions, and their own replies",
+                usage.counts,
+            ),
+            ("reat_feedback_share", "Each action's share of the suggestions", usage.shares),
         ):
             family = GaugeMetricFamily(name, meaning, labels=["action"])
             for action, value in values.items():

@@ -29,7 +29,17 @@ def test_a_sent_reply_returns_masked_and_with_blanks_until_it_is_dismissed(folde
     assert not holds(folder, "okafor@")
     responder.feedback.record(["my parcel is broken again"], BLANKED, "past", "dismissed")
     assert ("past", BLANKED) not in shown(responder, "my parcel is broken again")
-    assert responder.feedback.counts() == {"sent": 0, "edited": 1, "dismissed": 1}
+    assert responder.feedback.counts() == {"sent": 0, "edited": 1, "dismissed": 1, "written": 0}
+
+
+def test_a_reply_that_was_written_with_no_suggestion_is_learnt(faq):
+    responder = Responder.load(faq)
+    assert shown(responder, BROKEN) == []
+    responder.feedback.record([BROKEN], sent=SORRY)
+    assert shown(responder, "my parcel is broken again") == [("past", BLANKED)]
+    assert [pair.message for pair in responder.feedback.pairs()] == [BROKEN]
+    toy.reat("index", "remove", faq, "--reply", BLANKED)
+    assert not holds(faq, "88213")
 
 
 def test_an_edit_replaces_the_reply_that_it_corrects(faq):
@@ -78,6 +88,9 @@ def test_index_remove_erases_it_for_good(folder, named):
         ((["hi"], "Hello", "draft", "liked"), "action"),
         ((["hi"], "Hello", "draft", "edited"), "needs the sent text"),
         ((["hi"], "Hello", "draft", "dismissed", "Bye"), "dismissed one has none"),
+        ((["hi"], None, "draft", "sent", "Bye"), "and the suggestion"),
+        ((["hi"], "Hello", "draft", "written", "Bye"), "has no suggestion"),
+        ((["hi"], None, None, "written", " "), "needs the sent text"),
         (([], "Hello", "draft", "sent"), "needs a message"),
         ((["hi"], "x" * 20_001, "draft", "sent"), "over 20,000"),
     ],

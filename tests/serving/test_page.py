@@ -162,18 +162,37 @@ def test_copying_with_a_blank_left_asks_first(page):
 def test_edits_dismissals_and_own_replies_are_recorded_and_counted(page):
     cards = ask(page, "Do twins like soup?")
     count = cards.count()
-    assert feedback_after(page, lambda: press(page, "Dismiss"))[0]["action"] == "dismissed"
+    told, before = feedback_after(page, lambda: press(page, "Dismiss"))
+    assert told["action"] == "dismissed"
     expect(cards).to_have_count(count - 1)
     press(page, "Write my own reply")
     page.keyboard.type("Only in winter.")
-    told, _ = feedback_after(page, lambda: page.keyboard.press("Control+Enter"))
-    assert (told["action"], told["sent"]) == ("edited", "Only in winter.")
+    told, usage = feedback_after(page, lambda: page.keyboard.press("Control+Enter"))
+    assert (told["action"], told["sent"]) == ("written", "Only in winter.")
+    assert usage["shares"] == before["shares"]
 
     ask(page, "Do pilots like maps?").first.get_by_role("textbox").fill("They cannot do without.")
     told, usage = feedback_after(page, lambda: press(page, "Copy"))
     assert (told["action"], clipboard(page)) == ("edited", "They cannot do without.")
-    share = usage["counts"]["edited"] / sum(usage["counts"].values())
-    expect(page.locator("#shares")).to_contain_text(f"{share:.0%} edited")
+    total = sum(usage["counts"].values()) - usage["counts"]["written"]
+    expect(page.locator("#shares")).to_contain_text(f"Of {total} suggestions")
+    expect(page.locator("#shares")).to_contain_text(
+        f"{usage['counts']['edited'] / total:.0%} edited"
+    )
+
+
+def test_a_reply_that_is_written_while_the_model_is_quiet_is_learnt(page):
+    silence = [{"replies": [], "candidates": [], "quiet": "no reply was good enough"}]
+    page.route("**/v1/replies", lambda route: route.fulfill(json=silence), times=1)
+    message_box(page).fill("Why do volcanoes erupt?")
+    press(page, "Suggest replies")
+    expect(page.locator("#status")).to_contain_text("No suggestion")
+    press(page, "Write my own reply")
+    page.keyboard.type("Pressure builds up.")
+    assert feedback_after(page, lambda: press(page, "Copy"))[0]["action"] == "written"
+    press(page, "New conversation")
+    box = ask(page, "Why do volcanoes erupt?").first.get_by_role("textbox")
+    expect(box).to_have_value("Pressure builds up.")
 
 
 def test_a_suggestion_shows_its_kind_and_what_it_drew_on(page):

@@ -94,9 +94,10 @@ def test_a_change_of_answers_holds_from_the_next_message(client):
 
 def test_the_metrics_show_the_shares_sent_and_edited(client):
     edited = SENT | {"action": "edited", "sent": "All day."}
-    for body in (SENT, SENT, edited, SENT | {"action": "dismissed"}):
+    written = {"turns": ["Is it far?"], "action": "written", "sent": "Not at all."}
+    for body in (SENT, SENT, edited, written, SENT | {"action": "dismissed"}):
         usage = client.post("/v1/feedback", json=body).json()
-    assert usage["counts"] == {"sent": 2, "edited": 1, "dismissed": 1}
+    assert usage["counts"] == {"sent": 2, "edited": 1, "dismissed": 1, "written": 1}
     families = {f.name: f for f in text_string_to_metric_families(client.get("/metrics").text)}
     shares = {one.labels["action"]: one.value for one in families["reat_feedback_share"].samples}
     assert shares == usage["shares"] == {"sent": 0.5, "edited": 0.25, "dismissed": 0.25}

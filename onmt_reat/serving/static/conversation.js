@@ -119,7 +119,9 @@ function addCard(reply, turns, why) {
     approve: (text) => propose(turns.at(-1), text),
     copied(text) {
       if (reply.kind !== "own") tell(reply, onlyFilled(reply.text, text) ? "sent" : "edited", text);
-      else if (offered.length) tell(offered[0], "edited", text);
+      // A suggestion counts once, so one that was dismissed is not edited as well.
+      else if (offered.length && !offered[0].isDismissed) tell(offered[0], "edited", text);
+      else tell({}, "written", text);
       thread.add("agent", text);
       reset("Copied. Paste it to the customer, then add their next message.", "done");
       if (isTouch) scrollTo(0, 0);
@@ -128,6 +130,7 @@ function addCard(reply, turns, why) {
     dismissed() {
       if (reply.kind === "own") byId("write-own").hidden = false;
       else tell(reply, "dismissed");
+      reply.isDismissed = true;
       const next = node.nextElementSibling ?? node.previousElementSibling;
       node.remove();
       if (byId("cancel").hidden) say("Dismissed.");

@@ -5,7 +5,7 @@ import { request } from "./server.js";
 import { counted } from "./text.js";
 
 function show({ counts, shares }) {
-  const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
+  const total = Object.keys(shares).reduce((sum, action) => sum + counts[action], 0);
   const percent = (action) => `${Math.round(100 * shares[action])}% ${action}`;
   byId("shares").textContent = total ? `Of ${counted(total, "suggestion")} so far: ${percent("sent")}, ${percent("edited")}` : "";
 }
