@@ -58,8 +58,8 @@ def least_similarity(questions: np.ndarray) -> np.ndarray:
     The mean of several is nearer to any message than one is. A short list of answers fits few
     messages, so that a weak match is more often wrong.
     """
-    caution = 0.035 * math.log(150 / min(max(len(questions), 20), 150))
-    return 0.323 - 0.05 / questions + caution
+    caution = 0.023 * math.log(150 / min(max(len(questions), 20), 150))
+    return 0.338 - 0.038 / questions + caution
 
 
 @dataclass(frozen=True)
