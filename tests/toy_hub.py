@@ -92,3 +92,24 @@ def bag_of_words(folder, texts):
     tokenizer = hf.PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer, pad_token="[PAD]")
     tokenizer.save_pretrained(folder)
     return folder
+
+
+def name_tagger(folder, names):
+    """A token classifier that takes these words for names, and no others."""
+    import transformers as hf
+    from tokenizers import BertWordPieceTokenizer
+
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *names]
+    pieces = BertWordPieceTokenizer({word: number for number, word in enumerate(vocabulary)})
+    sizes = {"hidden_size": 2, "num_hidden_layers": 0, "vocab_size": len(vocabulary)}
+    config = hf.BertConfig(**_SIZES | sizes, id2label={0: "B-ORG", 1: "O"})
+    model = hf.BertForTokenClassification(config)
+    parts = model.bert.embeddings
+    for unread in (parts.position_embeddings, parts.token_type_embeddings):
+        unread.weight.data.zero_()
+    parts.word_embeddings.weight.data = torch.eye(2)[[1] * 4 + [0] * len(names)]
+    model.classifier.weight.data = 9 * torch.eye(2)
+    model.save_pretrained(folder)
+    tokenizer = hf.PreTrainedTokenizerFast(tokenizer_object=pieces._tokenizer, pad_token="[PAD]")
+    tokenizer.save_pretrained(folder)
+    return folder

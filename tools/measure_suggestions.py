@@ -7,19 +7,25 @@ DIALOGUES is a folder of conversations as OpenAI `messages`, in {train,valid,tes
 import gzip
 import json
 import random
+import re
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.details import Blanker
+from onmt_reat.corpus.details.known import Known
+from onmt_reat.corpus.details.lexicon import FUNCTION_WORDS
+from onmt_reat.corpus.details.recognition import Recogniser, everyday_words
 from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.models.pretrained.encoder import SentenceEncoder
+from onmt_reat.models.pretrained.names import RECOGNISER, NameTagger
 from onmt_reat.responding.matching import ENCODER, Encode, Matcher, Scale, unrelated_cosine
 from onmt_reat.responding.topics import Topics
 
@@ -27,6 +33,7 @@ UNFIT = "oos"
 # For each reply: its conversation, its turn, and the spans of its held and its lacking details.
 LABELS = Path(__file__).with_name("detail_labels.jsonl")
 SHORT_LISTS = 30
+UNLABELLED_REPLIES = 400
 
 
 def intents(folder: Path, split: str) -> list[list[str]]:
@@ -115,20 +122,46 @@ def topics(arguments: Namespace) -> None:
 
 
 def blanks(arguments: Namespace) -> None:
-    conversations, blanker = dialogues(arguments.dialogues, "test"), Blanker()
-    labels = list(map(json.loads, LABELS.read_text("utf-8").splitlines()))
-    for case in (str, str.lower):
-        kept, leaked, changed = [], [], []
-        for number, place, held, lacking in labels:
+    history = dialogues(arguments.dialogues, "train")[: arguments.history]
+    trained = Recogniser(NameTagger(RECOGNISER), everyday_words(map(" ".join, history)))
+    conversations = dialogues(arguments.dialogues, arguments.split)
+    for title, case, blanker in (
+        ("as written", str, Blanker()),
+        ("lower case, no recogniser", str.lower, Blanker()),
+        ("lower case", str.lower, Blanker((), trained)),
+    ):
+        kept, leaked, partly, changed = [], [], [], []
+        for number, place, held, lacking in labels(conversations, arguments.split):
             *turns, reply = map(case, conversations[number][: place + 1])
             shown = blanker.blank(reply, turns)
             kept += [reply[start:end] in shown for start, end in held]
             leaked += [reply[start:end] in shown for start, end in lacking]
+            left = telling_words(shown) - telling_words(" ".join(turns))
+            partly += [bool(left & telling_words(reply[start:end])) for start, end in lacking]
             changed += [shown != reply] * (not held and not lacking)
         print(
-            f"{case.__name__}: held and kept {share(kept)}, lacking and shown {share(leaked)}, "
-            f"no detail and yet a blank {share(changed)}"
+            f"{title}: held and kept {share(kept)}, lacking and shown {share(leaked)}, "
+            f"a word of it shown {share(partly)}, no detail and yet a blank {share(changed)}"
         )
+
+
+def telling_words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", re.sub(r"\[\w+\]", " ", text).lower())) - FUNCTION_WORDS
+
+
+def labels(conversations: list[list[str]], split: str) -> list[Any]:
+    """Validation has none, so there the details that are found with capitals stand in."""
+    if split == "test":
+        return list(map(json.loads, LABELS.read_text("utf-8").splitlines()))
+    places = [(n, p) for n, own in enumerate(conversations) for p in range(1, len(own[:10]), 2)]
+    found, blanker = [], Blanker()
+    for number, place in random.Random(0).sample(places, UNLABELLED_REPLIES):
+        *turns, reply = conversations[number][: place + 1]
+        spans: dict[bool, list[tuple[int, int]]] = {True: [], False: []}
+        for detail in blanker.details(reply):
+            spans[Known(turns).holds(detail, reply[detail.start : detail.end])].append(detail[:2])
+        found.append((number, place, spans[True], spans[False]))
+    return found
 
 
 def main() -> None:
@@ -139,6 +172,7 @@ def main() -> None:
     parser.add_argument("--split", choices=["valid", "test"], default="valid")
     parser.add_argument("--encoder", default=ENCODER)
     parser.add_argument("--every", type=int, default=1, help="take every Nth message that fits")
+    parser.add_argument("--history", type=int, default=1000, help="conversations, for `blanks`")
     parser.add_argument("--cache", type=Path, default=tempfile.gettempdir(), help="for vectors")
     arguments = parser.parse_args()
     {"answers": answers, "topics": topics, "blanks": blanks}[arguments.measure](arguments)

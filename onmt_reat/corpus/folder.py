@@ -31,6 +31,7 @@ VOCABULARY_FILE = "vocab.txt"
 EMBEDDINGS_FILE = "embeddings.safetensors"
 RANKER_FILE = "ranker.safetensors"
 ENCODER_FOLDER = "encoder"
+RECOGNISER_FOLDER = "recogniser"
 JUDGE_FILE = "judge.safetensors"
 PROTOTYPES_FILE = "train.prototypes.jsonl"
 INDEX_FOLDER = "index"
@@ -128,6 +129,11 @@ class PreparedFolder:
     def has_index(self) -> bool:
         """A model of approved answers alone has none."""
         return bool(self.manifest["files"])
+
+    @property
+    def has_recogniser(self) -> bool:
+        """Of names. `reat fit` adds one for a history without capitals."""
+        return RECOGNISER_FOLDER in self.manifest["files"]
 
     @property
     def ranker_name(self) -> str:

@@ -14,7 +14,13 @@ class Blanks:
     def __init__(self, folder: PreparedFolder, terms: Iterable[str]) -> None:
         from onmt_reat.corpus.details import Blanker  # Its dictionaries are slow to load.
 
-        self._blanker = Blanker([*terms, *folder.settings["keep_contacts"], SPECIAL_TOKENS[UNK]])
+        self.has_recogniser, recogniser = folder.has_recogniser, None
+        if self.has_recogniser:
+            from onmt_reat.models.pretrained.names import recogniser_of  # Slow to import.
+
+            recogniser = recogniser_of(folder)
+        kept = [*terms, *folder.settings["keep_contacts"], SPECIAL_TOKENS[UNK]]
+        self._blanker = Blanker(kept, recogniser)
 
     @classmethod
     def of(cls, architecture: Architecture, folder: PreparedFolder) -> "Blanks | None":

@@ -31,7 +31,9 @@ class Screen:
         return replace(answer, replies=replies, candidates=shown)
 
     def _candidate(self, found: Candidate) -> Candidate:
-        asked = SEPARATOR.join(map(self.text, found.matched_message.split(SEPARATOR)))
+        turns = found.matched_message.split(SEPARATOR)
+        # A recogniser would spend most of its time on the earlier turns, which few people read.
+        asked = SEPARATOR.join(map(self.text, turns[-1:] if self.blanks.has_recogniser else turns))
         return replace(found, response=self.text(found.response), matched_message=asked)
 
     def reply(

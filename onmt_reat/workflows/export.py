@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from onmt_reat import __version__
-from onmt_reat.corpus.folder import PreparedFolder, locked
+from onmt_reat.corpus.folder import RECOGNISER_FOLDER, PreparedFolder, locked
 from onmt_reat.models.checkpoint import EXPORTED_WEIGHTS, Checkpoint, open_model
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.formats import CHECKPOINT
@@ -39,7 +39,8 @@ def write_export(model: Path, data: Path, out: Path) -> None:
         return
     with locked(data, wait=True):
         folder = checkpoint.open_data(data)  # As it is now that no one can change it.
-        names = (folder.index_name, folder.tokenizer.file_name, folder.ranker_name)
+        names = [folder.index_name, folder.tokenizer.file_name, folder.ranker_name]
+        names += [RECOGNISER_FOLDER] * folder.has_recogniser
         folder.copy_to(out, *names)
         manifest: dict[str, Any] = folder.manifest | {"files": {}, "unchecked_files": []}
         PreparedFolder(out, manifest).list_files(*names)
@@ -69,8 +70,12 @@ def write_export(model: Path, data: Path, out: Path) -> None:
 def _credits(out: Path) -> dict[str, str]:
     """Of each pretrained part."""
     found = {path.parent.name: json.loads(path.read_bytes()) for path in out.glob("*/credit.json")}
-    wording = "tuned from {name}, revision {revision}, licence {licence}"
-    return {name.title(): wording.format(**found[name]) for name in sorted(found)}
+    wording = "{name}, revision {revision}, licence {licence}"
+    return {
+        part.title(): ("" if part == RECOGNISER_FOLDER else "tuned from ")
+        + wording.format(**credit)
+        for part, credit in sorted(found.items())
+    }
 
 
 def _model_card(

@@ -21,6 +21,7 @@ from onmt_reat.corpus.folder import (
 from onmt_reat.corpus.reading import Source
 from onmt_reat.corpus.splitting import SPLITS, check_usable
 from onmt_reat.errors import ReatError
+from onmt_reat.models.blanks import Blanks
 from onmt_reat.responding.feedback import Feedback
 from onmt_reat.retrieval.candidates import filtered_records
 from onmt_reat.retrieval.edits import Edits, caseless, turns
@@ -84,7 +85,7 @@ def remove_replies(folder: PreparedFolder, replies: Sequence[str]) -> None:
         edits, indexed = Edits.of(folder), _indexed(folder)
         splits = {split: folder.pairs(split) for split in SPLITS if folder.has_pairs}
         pairs = set(chain(indexed, feedback.texts(), *splits.values()))
-        edits = edits.removing(_as_stored(unwanted, pairs, edits))
+        edits = edits.removing(_as_stored(unwanted, pairs, edits, folder))
         if folder.has_index:
             kept = edits.allowed(indexed)
             if not kept:
@@ -100,31 +101,31 @@ def remove_replies(folder: PreparedFolder, replies: Sequence[str]) -> None:
     _warn_of_longer_texts(left, unwanted)
 
 
-def _as_stored(replies: list[str], pairs: set[Pair], edits: Edits) -> list[str]:
+def _as_stored(
+    replies: list[str], pairs: set[Pair], edits: Edits, folder: PreparedFolder
+) -> list[str]:
     """A team sees a past reply with blanks, so it may name one in that form."""
     texts = {caseless(text) for pair in pairs for text in turns(pair)}
     found = []
     for reply in replies:
         if caseless(reply) in texts or edits.bars(reply):
             found.append(reply)
-        elif filled := _fillings(reply, pairs):
+        elif filled := _fillings(reply, pairs, folder):
             found += filled
         else:
             raise ReatError(f"{reply[:60]!r} is not in the index; nothing was removed")
     return found
 
 
-def _fillings(shown: str, pairs: set[Pair]) -> list[str]:
+def _fillings(shown: str, pairs: set[Pair], folder: PreparedFolder) -> list[str]:
     """The stored texts that differ from a shown one only in the details at its blanks."""
-    from onmt_reat.corpus.details import Blanker  # Its dictionaries are slow to load.
-
     pieces = regex.split(r"\[[a-z]+\]", shown)
     if len(pieces) == 1:
         return []
     texts = {text for pair in pairs for text in turns(pair)}
-    blank = Blanker().blank
+    blanks = Blanks(folder, ())
     likely = (text for text in texts if all(piece in text for piece in pieces))
-    return [text for text in likely if blank(text, [shown]) == shown]
+    return [text for text in likely if blanks.beyond([shown], text) == shown]
 
 
 @contextmanager

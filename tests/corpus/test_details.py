@@ -103,6 +103,7 @@ def test_words_that_state_no_fact_stay(reply):
         ("Golden Fork and Spoon is open.", "[name] is open."),
         ("Ask for Dr. Ida J. Marsh.", "Ask for [name]."),
         ("Orvalda will ring you.", "[name] will ring you."),
+        ("WE WILL SEE YOU IN LONDON VERY SOON", "WE WILL SEE YOU IN [name] VERY SOON"),
         ("hi mark, see you in london", "hi [name], see you in [name]"),
         ("It is at 12 Elm Road, Suite 4, Leeds 90210.", "It is at [address]."),
         ("I found one room at 9 a.m.", "I found [number] room at [time]."),

@@ -13,6 +13,7 @@ from onmt_reat.corpus.details.detail import HIDDEN, Detail
 from onmt_reat.corpus.details.figures import find_figures
 from onmt_reat.corpus.details.known import CACHED_TEXTS, Known
 from onmt_reat.corpus.details.names import find_names
+from onmt_reat.corpus.details.recognition import Recogniser
 from onmt_reat.corpus.text import normalise
 
 KINDS = ("name", "price", "time", "date", "number", "address", "code")
@@ -36,7 +37,8 @@ _SUFFIXES = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
 class Blanker:
     """`terms` are the team's own names, figures and contacts, which always stay."""
 
-    def __init__(self, terms: Iterable[str] = ()) -> None:
+    def __init__(self, terms: Iterable[str] = (), recogniser: Recogniser | None = None) -> None:
+        self.recogniser = recogniser
         self.terms = sorted(set(filter(None, map(normalise, terms))))
         self._kept = regex.compile(
             r"\[[a-z]+\]"
@@ -44,10 +46,10 @@ class Blanker:
             r"(?:(?![\p{Latin}\d]|[.,:]\d)|(?<=\p{Han}))",
             terms=self.terms or [HIDDEN],
         )
-        self._details = lru_cache(maxsize=CACHED_TEXTS)(self._find)
+        self.details = lru_cache(maxsize=CACHED_TEXTS)(self._find)
 
-    def __reduce__(self) -> tuple[type, tuple[list[str]]]:
-        return type(self), (self.terms,)  # Worker processes get no cache.
+    def __reduce__(self) -> tuple[type, tuple[list[str], Recogniser | None]]:
+        return type(self), (self.terms, self.recogniser)  # Worker processes get no cache.
 
     def blank(self, reply: str, known: Sequence[str]) -> str:
         """The reply, with a typed blank for each detail that none of the known texts holds."""
@@ -59,12 +61,13 @@ class Blanker:
 
     def _find(self, text: str) -> list[Detail]:
         figures, rest = find_figures(self._kept.sub(lambda kept: HIDDEN * len(kept[0]), text))
-        details = [*(figure for figure in figures if figure.states_fact), *find_names(rest)]
+        names = find_names(rest, self.recogniser.read(text) if self.recogniser else None)
+        details = [*(figure for figure in figures if figure.states_fact), *names]
         return sorted(details, key=lambda detail: detail.start)
 
     def _blank_once(self, reply: str, known: Known) -> str:
         lacking: list[Detail] = []
-        for detail in self._details(reply):
+        for detail in self.details(reply):
             if not known.holds(detail, reply[detail.start : detail.end]):
                 if lacking and (whole := _joined(reply, lacking[-1], detail)):
                     lacking[-1] = whole

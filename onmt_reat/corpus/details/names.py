@@ -6,6 +6,7 @@ Capitals and a dictionary tell them in alphabets, and Jieba's tags in Chinese.
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 import regex
 
@@ -40,6 +41,13 @@ _CHINESE_PHRASE = regex.compile(r".|(.)\1.*|太[^原湖仓平].*")  # 谢谢, �
 _CHINESE_TAGS = {"nr", "nrt", "nrfg", "ns", "nt"}
 
 
+class Recognised(NamedTuple):
+    """The starts of the words that a trained recogniser has marked."""
+
+    names: set[int]
+    parts: set[int]  # Of a name, if one is beside them.
+
+
 @lru_cache(maxsize=1 << 16)
 def stem(word: str) -> str:
     """One spelling for "Émile's" and "emile"."""
@@ -47,14 +55,14 @@ def stem(word: str) -> str:
     return "".join(filter(str.isalpha, letters))
 
 
-def find_names(text: str) -> list[Detail]:
-    names = list(_alphabetic_names(text))
+def find_names(text: str, recognised: Recognised | None = None) -> list[Detail]:
+    names = list(_alphabetic_names(text, recognised or Recognised(set(), set())))
     if not text.isascii():
         names += _chinese_names(text)
     return names
 
 
-def _alphabetic_names(text: str) -> Iterator[Detail]:
+def _alphabetic_names(text: str, recognised: Recognised) -> Iterator[Detail]:
     words = list(WORD.finditer(text))
     stems = [stem(word[0]) for word in words]
     long = [each for each in stems if len(each) > 2]
@@ -62,7 +70,8 @@ def _alphabetic_names(text: str) -> Iterator[Detail]:
     english = 2 * sum(map(is_common, long)) >= len(long) or not OPENERS.isdisjoint(long)
     shouted = text.isupper() and len(words) > 2
     named = [
-        _is_name(word, each, english, shouted) for word, each in zip(words, stems, strict=True)
+        word.start() in recognised.names or _is_name(word, each, english, shouted)
+        for word, each in zip(words, stems, strict=True)
     ]
     joined = [
         place > 0
@@ -73,8 +82,8 @@ def _alphabetic_names(text: str) -> Iterator[Detail]:
     for place in [*range(len(words) - 1, 0, -1), *range(1, len(words))]:
         if joined[place] and named[place] != named[place - 1]:
             other, name = (place - 1, place) if named[place] else (place, place - 1)
-            if _may_join(words[other], stems[other], words[name]):
-                named[other] = True
+            is_part = words[other].start() in recognised.parts
+            named[other] = is_part or _may_join(words[other], stems[other], words[name], shouted)
     span: tuple[int, int] | None = None
     for word in (word for word, is_name in zip(words, named, strict=True) if is_name):
         if span and not _WITHIN_A_NAME.fullmatch(text, span[1], word.start()):
@@ -107,10 +116,11 @@ def _is_name(word: regex.Match[str], spelt: str, english: bool, shouted: bool) -
     return not is_misspelt(spelt)
 
 
-def _may_join(word: regex.Match[str], spelt: str, name: regex.Match[str]) -> bool:
-    if word[0].islower():
+def _may_join(word: regex.Match[str], spelt: str, name: regex.Match[str], shouted: bool) -> bool:
+    if word[0].islower() or shouted:
         ordinary = spelt in OPENERS or spelt in NO_NAMES or spelt in ("nice", "open")
-        return name[0].islower() and len(spelt) > 2 and not ordinary and is_listed_name(spelt)
+        alike = shouted or name[0].islower()
+        return alike and len(spelt) > 2 and not ordinary and is_listed_name(spelt)
     if spelt in ("i", "im", "ok", "okay"):
         return False
     if word.start() > name.start() or _IN_A_SENTENCE.match(word.string, 0, word.start()):
