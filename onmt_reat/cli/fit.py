@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--minutes", type=bounded(float, 2), default=30, metavar="N", help="default: 30")
     add("--backbone", metavar="NAME", help="a chat model to start from: a hub name or a folder")
     add("--encoder", metavar="NAME", help="a sentence encoder to start from")
+    add("--recogniser", metavar="NAME", help="a token classifier, for names without capitals")
     add(
         "--from",
         dest="earlier",

@@ -11,7 +11,7 @@ from transformers import AutoModelForCausalLM
 from onmt_reat import Responder
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.training.trainer import ReatTrainer
-from onmt_reat.workflows.fit import plan, report
+from onmt_reat.workflows.fit import names, plan, report
 
 import toy
 import toy_hub
@@ -153,3 +153,23 @@ def test_a_model_of_answers_alone_learns_from_conversations_later(history, tmp_p
     assert shown(responder, FAQ[2][0]) == [("approved", HOURS)]
     assert responder.answer([PAIRS[0][0]])[0].candidates
     assert shown(responder, "Where is my parcel?") == [("past", "Ann has it.")]
+
+
+def test_a_lower_case_history_gets_a_recogniser_that_the_model_keeps(fitted, tmp_path, monkeypatch):
+    assert not (fitted / "recogniser").exists()
+    tagger = toy_hub.name_tagger(tmp_path / "tagger", ["black", "cat"])
+    monkeypatch.setattr(names, "RECOGNISER", str(tagger))
+    asked, reply = "where do we eat?", "we eat at the black cat"
+    pairs = [(asked, reply), *((message, text.lower()) for message, text in PAIRS)]
+    history, model = toy.write_tsv(tmp_path / "lower.tsv", pairs), tmp_path / "model"
+    toy.reat("fit", history, "--out", tmp_path / "first")
+    shutil.rmtree(tagger)
+    toy.reat("fit", history, "--from", tmp_path / "first", "--out", model)
+    assert "| Recogniser | tagger, revision" in (model / "README.md").read_text()
+
+    responder = Responder.load(model, quiet=False)
+    responder.feedback.record([asked], sent=reply)
+    assert shown(responder, asked) == [("past", "we eat at the [name]")]
+    assert shown(responder, ["is black cat good?", asked]) == [("past", reply)]
+    toy.reat("index", "remove", model, "--reply", "we eat at the [name]")
+    assert not holds(model, reply)

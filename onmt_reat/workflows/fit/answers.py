@@ -39,6 +39,8 @@ def fit_for_team(
     """Returns the lines of the report. With answers and no conversations, nothing is trained."""
     if not (sources or answers or settings.earlier):
         raise ReatError("give files of conversations, --answers or --from")
+    if settings.recogniser and not (sources and settings.blanks):
+        raise ReatError("--recogniser needs files of conversations, and blanks")
     team = Team(answers, preparing, settings)
     earlier, sent = team.earlier, team.sent()
     if not (sources or answers or sent):

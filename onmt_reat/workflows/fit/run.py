@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from onmt_reat.corpus.cleaning import read_clean
+from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import ENCODER_FOLDER, PreparedFolder
 from onmt_reat.corpus.reading import Source
 from onmt_reat.errors import ReatError
@@ -29,6 +30,7 @@ from onmt_reat.workflows.commands import flags, recipe
 from onmt_reat.workflows.export import write_export
 from onmt_reat.workflows.fit import plan
 from onmt_reat.workflows.fit.corpus import corpus_of, drawn, is_english
+from onmt_reat.workflows.fit.names import add_recogniser, fetch_recogniser
 from onmt_reat.workflows.fit.report import Report
 from onmt_reat.workflows.indexing import index_held_out, take_over
 from onmt_reat.workflows.prepare import prepare
@@ -53,6 +55,7 @@ class FitSettings:
     earlier: Path | None  # The model to go on from.
     blanks: bool
     terms: Sequence[str]
+    recogniser: str | None = None
 
 
 def fit(
@@ -78,6 +81,7 @@ class _Run:
         self.seconds = 60 * settings.minutes
         self.deadline = time.monotonic() + self.seconds
         self.earlier: PreparedFolder | None = None
+        self.recogniser: str | None = None
         if settings.earlier:
             self._go_on_from(Checkpoint(settings.earlier))
 
@@ -108,7 +112,7 @@ class _Run:
         request = [asdict(self.preparing), list(map(str, asdict(settings).values()))]
         purpose = digest_value([pairs, request, self.earlier and self.earlier.manifest])
         self.english, self.costs = is_english(pairs), plan.Costs.measure(pairs)
-        backbone, encoder = self._download()
+        backbone, encoder = self._download(pairs)
         if staged_for(self.work) == purpose:
             log.info(f"Going on from {self.work}")
         else:
@@ -126,9 +130,11 @@ class _Run:
         if self.earlier:
             preparing = replace(preparing, context=self.preparing.context)
         prepare({"train": sources}, self.data, preparing, corpus=corpus)
+        if self.recogniser:
+            add_recogniser(self.recogniser, PreparedFolder.open(self.data), conversations)
         self.pair_count = len(corpus.splits["train"])
 
-    def _download(self) -> tuple[str, str]:
+    def _download(self, pairs: list[Pair]) -> tuple[str, str]:
         """Before any long work, and off the clock."""
         started, settings = time.monotonic(), self.settings
         backbone = settings.backbone or self.costs.default_backbone(self.seconds)
@@ -139,6 +145,8 @@ class _Run:
         hub.check_chat_model(backbone)
         hub.check_memory(backbone, 10, "name a smaller --backbone")
         hub.local_folder(encoder)
+        if settings.blanks:
+            self.recogniser = fetch_recogniser(settings.recogniser, self.earlier, pairs)
         if self.english:
             Report.download()
         self.deadline += time.monotonic() - started
