@@ -57,8 +57,8 @@ def test_a_word_that_recurs_in_one_conversation_is_not_an_everyday_one():
 def test_the_tagger_reads_to_the_end_of_a_long_text(tmp_path):
     tagger = NameTagger(str(toy_hub.name_tagger(tmp_path, ["cat"])))
     text = "so " * 700 + "cat"
-    marked = pickle.loads(pickle.dumps(tagger))(text) > 0.5
-    assert marked.tolist() == [letter in "cat" for letter in text]
+    marked = [chance > 0.5 for chance in pickle.loads(pickle.dumps(tagger))(text)]
+    assert marked == [letter in "cat" for letter in text]
 
 
 def test_a_model_that_tags_no_names_is_refused(hub):

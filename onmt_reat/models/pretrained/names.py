@@ -39,10 +39,10 @@ class NameTagger:
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return type(self), (self._name,)
 
-    def __call__(self, text: str) -> np.ndarray:
+    def __call__(self, text: str) -> list[float]:
         """For each character, the chance that it is in a name."""
         with self._lock:
-            return self._chances(text)
+            return self._chances(text).tolist()
 
     @torch.no_grad()
     @torch.autocast("cpu", enabled=False)  # Training must get the blanks that serving does.
