@@ -3,6 +3,9 @@ reat_base: pretrained.yaml
 save_model: runs/fit/model
 
 reat_blanks: true
+# A pair at a time needs no padding, and half the memory.
+batch_size: 1
+accum_count: 4
 learning_rate: 0.0015
 warmup_steps: 3
 

@@ -52,6 +52,12 @@ def words_without_marks(text: str) -> list[str]:
     return [word for word in words(text) if word[0].isalnum()]
 
 
+def word_set(text: str) -> set[str]:
+    """Without case and punctuation, unless punctuation is all there is."""
+    folded = text.casefold()
+    return set(words_without_marks(folded) or words(folded))
+
+
 def count_words(text: str) -> int:
     """As `words`, but ICU's dictionaries split Thai, Lao, Khmer, Burmese and Japanese.
 

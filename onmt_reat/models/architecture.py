@@ -31,6 +31,7 @@ class Architecture:
     reat_discriminator_backbone: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     reat_lora_rank: int = 16
     reat_trained_layers: int = -1
+    reat_least_overlap: float = 0.0
     reat_blanks: bool = False
     reat_terms: Sequence[str] = ()
 

@@ -137,6 +137,10 @@ class Generator(Part):
         """`(B, sides)`: the lengths that a batch should share. The conversation's is first."""
         return np.array([len(ids) for ids in self.message_ids(prompts)], np.int64)[:, None]
 
+    def candidates_read(self, prompt: Prompt) -> Sequence[str]:
+        """What its replies may draw on."""
+        return prompt.candidates
+
     def cuts_message(self, prompt: Prompt) -> bool:
         """Whether it reads only a part of the last turn."""
         return False

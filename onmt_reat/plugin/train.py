@@ -89,6 +89,7 @@ def parse(parser: ArgumentParser, argv: Sequence[str], given: Given) -> Namespac
         ("reat_discriminator_backbone", str, "A pretrained discriminator's cross-encoder."),
         ("reat_lora_rank", COUNT, "Of a pretrained generator's adapters. 0 trains its weights."),
         ("reat_trained_layers", bounded(int, -1), "Train only its top layers. -1 trains all."),
+        ("reat_least_overlap", SHARE, "Of a message with a candidate's, for it to read that one."),
         ("reat_blanks", switch, "Blank the details that a conversation does not hold."),
     ):
         options.add(name, default=getattr(Architecture, name), type=parser_of_value, help=meaning)
@@ -115,6 +116,8 @@ def _check(opt: Namespace) -> None:
         raise ReatError(f"-reat_copy does not apply to {opt.encoder_type}")
     if opt.reat_generator == "pretrained" and (opt.reat_copy or opt.encoder_type != "reat"):
         raise ReatError("-reat_copy, ms2s and edit do not apply to a pretrained generator")
+    if opt.reat_generator == "lstm" and opt.reat_least_overlap:
+        raise ReatError("-reat_least_overlap applies only to a pretrained generator")
     if not opt.reat_trained_layers:
         raise ReatError("-reat_trained_layers must be at least 1, or -1 for all")
     if opt.encoder_type == "edit" and (opt.reat_discriminator_steps or opt.reat_adversarial_rounds):

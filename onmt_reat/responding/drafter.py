@@ -10,7 +10,7 @@ from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.texts import Prompt, Response
 from onmt_reat.responding.model import TrainedModel
-from onmt_reat.responding.results import Answer, plain_replies
+from onmt_reat.responding.results import Answer
 from onmt_reat.retrieval.candidates import Candidate, CandidateFile
 from onmt_reat.retrieval.live import LiveRetriever
 from onmt_reat.search.decoding import BATCH_SIZE
@@ -50,7 +50,7 @@ class Drafter:
         responses = model.respond(asked, settings, batch_size, first_position)
         if flawless:
             responses = self._flawless(asked, responses, settings)
-        replies = (model.explained if explained else plain_replies)(asked, responses)
+        replies = (model.explained if explained else model.replies)(asked, responses)
         if not settings.is_sampling:
             replies_to = dict(zip(prompt_of, replies, strict=True))
             replies = [replies_to[message] for message in stored]

@@ -15,7 +15,7 @@ from onmt_reat.models.blanks import Blanks
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.interface import Scorer
 from onmt_reat.models.texts import Prompt, Response, Responses, take
-from onmt_reat.responding.results import Reply, plain_replies
+from onmt_reat.responding.results import Reply
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.scoring.choosing import Choosing, build_scorers
 from onmt_reat.scoring.pool import write_pools
@@ -101,10 +101,14 @@ class TrainedModel:
         groups = zip(prompts, responses, strict=True)
         return [[one for one in group if is_sound(prompt, one)] for prompt, group in groups]
 
+    def replies(self, prompts: Sequence[Prompt], responses: Responses) -> list[list[Reply]]:
+        groups = zip(map(self.generator.candidates_read, prompts), responses, strict=True)
+        return [[Reply.of(one, read) for one in group] for read, group in groups]
+
     @torch.no_grad()
     def explained(self, prompts: Sequence[Prompt], responses: Responses) -> list[list[Reply]]:
         """Replies with their attention, and the discriminator's probability."""
-        replies = plain_replies(prompts, responses)
+        replies = self.replies(prompts, responses)
         answered = np.flatnonzero([bool(group) for group in responses])
         for places in similar_batches(self.generator.widths(prompts)[answered], BATCH_SIZE):
             rows = answered[places]

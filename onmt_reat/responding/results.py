@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from onmt_reat.models.interface import AttentionMap
-from onmt_reat.models.texts import Prompt, Response, Responses
+from onmt_reat.models.texts import Response
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.search.constraints import BANNED
 
@@ -36,7 +36,7 @@ class Reply:
         return cls(text, 0.0, 0, True, confidence=confidence, kind=kind, sources=sources)
 
     @classmethod
-    def of(cls, response: Response, prompt: Prompt) -> "Reply":
+    def of(cls, response: Response, read: Sequence[str]) -> "Reply":
         return cls(
             response.text,
             response.score,
@@ -44,13 +44,8 @@ class Reply:
             response.finished,
             confidence=response.confidence,
             kind="past" if response.retrieved else "draft",
-            sources=[response.text] if response.retrieved else list(prompt.candidates),
+            sources=[response.text] if response.retrieved else list(read),
         )
-
-
-def plain_replies(prompts: Sequence[Prompt], responses: Responses) -> list[list[Reply]]:
-    groups = zip(prompts, responses, strict=True)
-    return [[Reply.of(one, prompt) for one in group] for prompt, group in groups]
 
 
 SILENCE = Reply("", BANNED, 0, finished=True)  # Its score is below any real one.

@@ -9,7 +9,7 @@ import torch
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.lexicon import Lexicon
-from onmt_reat.corpus.text import words
+from onmt_reat.corpus.text import word_set
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Scorer
 from onmt_reat.models.registry import GENERATORS, SCORERS
@@ -73,7 +73,7 @@ class Choosing:
         said: list[set[str]] = []
         for place, _, confidence in self.ranking(pool):
             response = pool.responses[place]
-            own = _word_set(response.text)
+            own = word_set(response.text)
             if all(len(own & one) < MOST_SHARED_WORDS * min(len(own), len(one)) for one in said):
                 chosen.append(replace(response, confidence=confidence))
                 said.append(own)
@@ -103,9 +103,3 @@ def build_scorers(
         return kind(architecture, folder).eval()
 
     return {name: build(name) for name in names}
-
-
-def _word_set(text: str) -> set[str]:
-    """Without case and punctuation, unless punctuation is all there is."""
-    found = set(words(text.casefold()))
-    return {word for word in found if any(map(str.isalnum, word))} or found

@@ -43,7 +43,7 @@ DECISIVE_OPTIONS = (
     *("batch_size", "world_size", "learning_rate", "adam_beta1", "adam_beta2", "max_grad_norm"),
     *("decay_method", "learning_rate_decay", "start_decay_steps", "decay_steps", "warmup_steps"),
     *("accum_count", "reat_generator", "reat_discriminator", "reat_blanks", "reat_terms"),
-    *("reat_lora_rank", "reat_trained_layers", "reat_candidate_count"),
+    *("reat_lora_rank", "reat_trained_layers", "reat_candidate_count", "reat_least_overlap"),
 )
 
 

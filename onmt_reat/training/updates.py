@@ -86,9 +86,10 @@ class Updates:
         self.limit = generator.architecture.tgt_seq_length_trunc
         self._lengths = examples.lengths(generator)
         # A batch of only long or only short human replies would teach the discriminator length.
+        alike = self._lengths * (batch_size > 1)  # A lone pair has no padding to save.
         self.orders = {
             update: BatchOrder(
-                self._lengths if update is Update.LIKELIHOOD else self._lengths[:, :-1],
+                alike if update is Update.LIKELIHOOD else self._lengths[:, :-1],
                 processes.count
                 * accum_count
                 * (settings.policy_batch_size if update is Update.POLICY else batch_size),

@@ -100,6 +100,15 @@ def test_old_turns_go_first_and_a_long_message_keeps_its_end(hub):
     assert list(map(generator.cuts_message, (short, long))) == [False, True]
 
 
+@pytest.mark.parametrize(("least", "read"), [(0, ["a", "b"]), (0.6, ["b", "c"]), (0.61, ["c"])])
+def test_only_the_candidates_of_like_messages_are_read(hub, least, read):
+    generator = generator_of(hub / "llama", reat_least_overlap=least)
+    matched = ("Hello.", "Do twins like tea?", "do cooks\tlike TEA")  # 0, 3 of 5, and 1.
+    prompt = Prompt(("Do cooks like tea?",), ("a", "b", "c"), matched)
+    text = generator.tokenizer.pretrained.decode(generator.tokenizer.prompt_ids([prompt])[0])
+    assert re.findall(r"Past reply: (\w)", text) == list(generator.candidates_read(prompt)) == read
+
+
 @pytest.mark.parametrize(
     ("rank", "layers", "trained"),
     [(4, 1, "layers.1.*lora"), (4, -1, "lora"), (0, 1, r"layers\.1\."), (0, -1, "")],

@@ -157,6 +157,9 @@ class PretrainedGenerator(Generator):
         turns, candidates = np.reshape(sides, (-1, 2)).T // _CHARACTERS_IN_A_TOKEN
         return (turns.clip(max=limit) + candidates)[:, None]
 
+    def candidates_read(self, prompt: Prompt) -> Sequence[str]:
+        return self.tokenizer.candidates_read(prompt)
+
     def cuts_message(self, prompt: Prompt) -> bool:
         return (
             len(self.tokenizer.encode(prompt.turns[-1:])[0])

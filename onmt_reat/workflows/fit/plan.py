@@ -17,10 +17,11 @@ from onmt_reat.retrieval import semantic
 
 BACKBONE, SMALL_BACKBONE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "135M"))
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 BATCH_SIZE = 4  # From the same pairs, more steps learn more.
 MOST_EPOCHS = 3
+# A small history seldom holds a good candidate, so only those of like messages are read.
+SMALL_HISTORY, LEAST_OVERLAP = 2_000, 0.4
 FEWEST_STEPS = 12  # With time for fewer, the small backbone learns more.
 # Shares of the time. The generator gets what is left.
 INDEXING_SHARE, ENCODER_TUNING_SHARE, REPORT_SHARE = 0.12, 0.06, 0.1
@@ -59,6 +60,7 @@ class Costs:
     sample: Sequence[Pair]
     fp32_speed: float
     training_speed: float
+    candidates: int = 2  # That the generator reads, as a rule.
 
     @classmethod
     def measure(cls, pairs: Sequence[Pair]) -> "Costs":
@@ -75,11 +77,11 @@ class Costs:
         return 2 * hub.layer_weight_count(encoder) * tokens / self.fp32_speed / _ENCODER_EFFICIENCY
 
     def reading_a_pair(self, backbone: str) -> float:
-        """The conversation, two candidates and the response."""
+        """The conversation, the candidates and the response."""
         tokens = fmean(
             min(256, _tokens(m))
-            + 3 * min(64, _tokens(r))
-            + (m.count(SEPARATOR) + 5) * _TEMPLATE_TOKENS
+            + (self.candidates + 1) * min(64, _tokens(r))
+            + (m.count(SEPARATOR) + self.candidates + 3) * _TEMPLATE_TOKENS
             for m, r in self.sample
         )
         operations = 2 * hub.layer_weight_count(backbone) * tokens

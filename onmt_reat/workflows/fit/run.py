@@ -17,6 +17,7 @@ from onmt_reat.errors import ReatError
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.pretrained import hub
 from onmt_reat.plugin.train import options_of
+from onmt_reat.responding.matching import MULTILINGUAL_ENCODER
 from onmt_reat.storage.atomic import write_lines
 from onmt_reat.storage.commits import discard_staging, staged_for, start_staging
 from onmt_reat.storage.digests import digest_value
@@ -82,6 +83,7 @@ class _Run:
         self.deadline = time.monotonic() + self.seconds
         self.earlier: PreparedFolder | None = None
         self.recogniser: str | None = None
+        self.least_overlap = plan.LEAST_OVERLAP
         self.knows_language = bool(settings.backbone)  # The backbone; ours know only English.
         if settings.earlier:
             self._go_on_from(Checkpoint(settings.earlier))
@@ -95,7 +97,7 @@ class _Run:
             raise ReatError(f"--from needs a model that `reat fit` made, not {checkpoint.path}")
         if self.settings.backbone or self.settings.encoder:
             raise ReatError("--from brings its own backbone and encoder")
-        self.earlier = folder
+        self.earlier, self.least_overlap = folder, architecture.reat_least_overlap
         self.knows_language = checkpoint.header.get("knows_language", True)
         # Its index and its removals are in the form that these settings give.
         self.preparing = PrepareSettings(**folder.settings)
@@ -137,12 +139,16 @@ class _Run:
         if self.recogniser:
             add_recogniser(self.recogniser, PreparedFolder.open(self.data), conversations)
         self.pair_count = len(corpus.splits["train"])
+        if self.pair_count >= plan.SMALL_HISTORY:
+            self.least_overlap = 0.0
+        if self.least_overlap:
+            self.costs = replace(self.costs, candidates=0)
 
     def _download(self, pairs: list[Pair]) -> tuple[str, str]:
         """Before any long work, and off the clock."""
         started, settings = time.monotonic(), self.settings
         backbone = settings.backbone or self.costs.default_backbone(self.seconds * self.english)
-        encoder = settings.encoder or (plan.ENCODER if self.english else plan.MULTILINGUAL_ENCODER)
+        encoder = settings.encoder or (plan.ENCODER if self.english else MULTILINGUAL_ENCODER)
         log.info(f"The generator starts from {backbone}, and the encoder from {encoder}")
         if not self.knows_language:
             log.warning(OTHER_LANGUAGE)
@@ -170,7 +176,8 @@ class _Run:
             "save_model": self.work / "model",
             "reat_backbone": backbone,
             "reat_blanks": settings.blanks,
-            "batch_size": plan.BATCH_SIZE,
+            "reat_least_overlap": self.least_overlap,
+            "accum_count": plan.BATCH_SIZE,
         }
         opt = options_of(*flags(options))
         opt.reat_terms = list(settings.terms)  # A term may look like an option.
