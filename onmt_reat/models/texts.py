@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from onmt_reat.corpus.history import SEPARATOR
+from onmt_reat.corpus.text import word_set
 
 
 class Retrieved(Protocol):
@@ -37,6 +38,17 @@ class Prompt:
     @property
     def stored_message(self) -> str:
         return SEPARATOR.join(self.turns)
+
+    def candidates_within(self, least_overlap: float) -> tuple[str, ...]:
+        """Those that answered a like conversation, by the Jaccard index of the two's words."""
+        if not least_overlap:
+            return self.candidates
+        own, others = word_set(self.stored_message), map(word_set, self.matched_messages)
+        return tuple(
+            text
+            for text, other in zip(self.candidates, others, strict=False)
+            if len(own & other) >= least_overlap * max(1, len(own | other))
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,6 +43,7 @@ class TrainedModel:
         self._blanks = Blanks(folder, terms) if checkpoint.architecture.reat_blanks else None
         # `reat fit` sets this where the generator's replies were no better.
         self.serves_retrieval: bool = checkpoint.header.get("serves_retrieval", False)
+        self._repeats_from: float | None = checkpoint.header.get("repeats_from_overlap")
         stored = checkpoint.header.get("choosing")
         self.choosing = Choosing.of(stored) if stored else None
 
@@ -79,14 +80,18 @@ class TrainedModel:
         pools = write_pools(
             self.generator, self._scorers, prompts, choosing.pool, settings, batch_size
         )
-        return [
-            [
-                settings.penalised(chosen)
-                for chosen in choosing.choose(pool, settings.n_best)
-                if (chosen.confidence or 0) >= settings.min_confidence
-            ]
-            for pool in pools
-        ]
+        found = []
+        for prompt, pool in zip(prompts, pools, strict=True):
+            chosen = map(settings.penalised, choosing.choose(pool, settings.n_best))
+            offered = (*self._said_before(prompt), *chosen)
+            sure = [one for one in offered if (one.confidence or 0) >= settings.min_confidence]
+            found.append(sure[: settings.n_best])
+        return found
+
+    def _said_before(self, prompt: Prompt) -> list[Response]:
+        """The team's own reply to nearly the same conversation beats any draft."""
+        alike = prompt.candidates_within(self._repeats_from) if self._repeats_from else ()
+        return [Response(text, retrieved=True) for text in alike[:1]]
 
     def without_flaws(
         self, prompts: Sequence[Prompt], responses: Responses, settings: SearchSettings

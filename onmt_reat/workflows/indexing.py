@@ -68,6 +68,12 @@ def take_over(folder: PreparedFolder, earlier: PreparedFolder) -> None:
         _stage_index(folder, staged, pairs, edits, *[earlier] * earlier.has_index)
 
 
+def not_indexed(pairs: Iterable[Pair], folder: PreparedFolder) -> list[Pair]:
+    """Those whose message it lacks, in any letter case."""
+    known = {caseless(pair.message) for pair in _indexed(folder)}
+    return [pair for pair in pairs if caseless(pair.message) not in known]
+
+
 def index_held_out(folder: PreparedFolder) -> None:
     """For a folder whose `valid` and `test` have served their purpose."""
     with _changing(folder.path) as (folder, staged):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from transformers import AutoModelForCausalLM
 
-from onmt_reat import Responder
+from onmt_reat import Responder, SearchSettings
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.training.trainer import ReatTrainer
 from onmt_reat.workflows.fit import names, plan, report
@@ -51,7 +51,7 @@ def test_a_generator_that_loses_gives_way_to_retrieval_of_all_the_pairs(fitted):
         "pairs.tsv",
     ]
     responder = Responder.load(fitted, quiet=False)
-    assert "does not beat retrieval" in responder.checkpoint.header["report"][-1]
+    assert "suggests past replies" in responder.checkpoint.header["report"][-1]
     answers = responder.answer([message for message, _ in PAIRS])
     assert {answer.replies[0].kind for answer in answers} == {"past"}
     assert {answer.text for answer in answers} <= {response for _, response in PAIRS}
@@ -92,9 +92,7 @@ def test_from_learns_new_pairs_and_keeps_the_old(fitted, tmp_path):
         assert message in [found.matched_message for found in answer.candidates]
 
 
-def test_a_backbone_of_another_language_never_serves_its_drafts(tmp_path, monkeypatch, capsys):
-    scores = iter([np.ones, np.zeros] * 9)  # As if the generator won.
-    monkeypatch.setattr(report, "_chrf", lambda pairs, _: next(scores)(len(pairs)))
+def test_a_backbone_of_another_language_never_serves_its_drafts(tmp_path, capsys):
     pairs = [(f"第{n}号门几点开?", f"第{n}号门早上开。") for n in range(60)]
     history, out = toy.write_tsv(tmp_path / "pairs.tsv", pairs), tmp_path / "model"
     for more in ([], ["--from", out]):
@@ -123,13 +121,33 @@ def test_a_plan_fits_its_time_and_its_data(seconds):
 @pytest.mark.parametrize(
     ("scores", "verdict"),
     [
-        ([[3, 4, 3, 4], [2, 2, 2, 2]], "retrieval 2.00. The generator beats"),
-        ([[1, 4, 1, 4], [2, 2, 2, 2]], "within the noise. The generator beats"),
-        ([[2, 2, 2, 2], [2, 2, 2, 2]], "within the noise. The generator does not beat"),
+        ([[3, 4, 3, 4], [2, 2, 2, 2]], "The generator beats retrieval, so .* its drafts"),
+        ([[2, 2, 2, 2], [3, 4, 3, 4]], "Retrieval beats the generator, so .* past replies"),
+        ([[1, 4, 1, 4], [2, 2, 2, 2]], "is ahead, within the noise, so .* its drafts"),
+        ([[2, 2, 2, 2], [2, 2, 2, 2]], "is not ahead, within the noise, so .* past replies"),
+        ([[5], [1]], "is ahead, within the noise, so .* its drafts"),
     ],
 )
 def test_the_verdict_says_when_it_is_within_the_noise(scores, verdict):
-    assert verdict in " ".join(report.Report("chrF", [], [], [], np.array(scores)).verdict())
+    wins, lines = report.compared("chrF", np.array(scores))
+    assert re.search(verdict, lines[-1]) and wins == verdict.endswith("drafts")
+
+
+def test_what_the_earlier_model_knows_is_not_held_out(fitted, tmp_path, capsys):
+    again = toy.write_tsv(tmp_path / "again.tsv", [(m.title(), r) for m, r in PAIRS])
+    toy.reat("fit", again, "--from", fitted, "--out", tmp_path / "model")
+    assert report.NOTHING_NEW in capsys.readouterr().out
+    assert Responder.load(tmp_path / "model").model.serves_retrieval
+
+
+def test_a_model_that_drafts_still_repeats_the_reply_to_the_same_message(fitted):
+    responder = Responder.load(fitted, quiet=False)
+    responder.model.serves_retrieval = False
+    message = PAIRS[0][0]
+    same, other = responder.answer([message.lower(), "And then?"], SearchSettings(n_best=2))
+    assert [one.kind for one in same.replies] == ["past", "draft"]
+    assert (message, same.text) in PAIRS
+    assert {one.kind for one in other.replies} == {"draft"}
 
 
 def used(model, sent):

@@ -7,7 +7,7 @@ import regex
 from jinja2 import TemplateError
 
 from onmt_reat.corpus.sequences import Sequences
-from onmt_reat.corpus.text import normalise, word_set
+from onmt_reat.corpus.text import normalise
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.texts import Prompt, Response
 
@@ -87,13 +87,8 @@ class ChatTokenizer:
 
     def candidates_read(self, prompt: Prompt) -> Sequence[str]:
         """A generator that has seen few pairs copies even a candidate that is beside the point."""
-        architecture, candidates = self._architecture, prompt.candidates
-        if least := architecture.reat_least_overlap:
-            candidates = tuple(
-                text
-                for text, matched in zip(candidates, prompt.matched_messages, strict=False)
-                if _overlap(prompt.stored_message, matched) >= least
-            )
+        architecture = self._architecture
+        candidates = prompt.candidates_within(architecture.reat_least_overlap)
         return candidates[: architecture.candidate_count * architecture.reat_generator_candidates]
 
     def _shortened(self, text: str, limit: int) -> str:
@@ -129,9 +124,3 @@ class ChatTokenizer:
     def _ids(self, texts: list[str]) -> Sequences:
         ids = self.pretrained(texts, add_special_tokens=False)["input_ids"] if texts else []
         return Sequences.of(ids)
-
-
-def _overlap(one: str, other: str) -> float:
-    """The Jaccard index of their words."""
-    first, second = word_set(one), word_set(other)
-    return len(first & second) / max(1, len(first | second))

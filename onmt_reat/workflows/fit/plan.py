@@ -23,6 +23,7 @@ MOST_EPOCHS = 3
 # A small history seldom holds a good candidate, so only those of like messages are read.
 SMALL_HISTORY, LEAST_OVERLAP = 2_000, 0.4
 FEWEST_STEPS = 12  # With time for fewer, the small backbone learns more.
+REPEATING_OVERLAP = 0.8  # From here, the past reply is suggested before the drafts.
 # Shares of the time. The generator gets what is left.
 INDEXING_SHARE, ENCODER_TUNING_SHARE, REPORT_SHARE = 0.12, 0.06, 0.1
 RETRIEVAL_ALONE = 4  # Times its shares, where no generator is to be trained.

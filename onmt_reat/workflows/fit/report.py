@@ -21,17 +21,18 @@ OTHER_LANGUAGE = (
     "The default backbone knows only English, so the model suggests past replies. "
     "For drafts, name a chat model for your language with --backbone."
 )
+NOTHING_NEW = (
+    "The earlier model knows every held-out message, so nothing was compared, "
+    "and its choice between drafts and past replies stands."
+)
 _AT_A_TIME = 8
 
 
 @dataclass(frozen=True)
 class Report:
-    measure: str
-    pairs: list[Pair]
-    drafts: list[str]
-    retrieved: list[str]
-    scores: np.ndarray  # (2, pairs): the generator's, and retrieval's
-    knows_language: bool = True  # No measure here would see that its drafts are broken.
+    generator_wins: bool
+    verdict: list[str]
+    samples: Sequence[str] = ()
 
     @staticmethod
     def download() -> None:
@@ -39,10 +40,15 @@ class Report:
             hub.local_folder(name)
 
     @classmethod
-    def of(cls, model: Path, count: int, english: bool, deadline: float) -> "Report":
+    def settled(cls, generator_wins: bool, reason: str) -> "Report":
+        return cls(generator_wins, [reason])
+
+    @classmethod
+    def of(
+        cls, model: Path, held_out: Sequence[Pair], count: int, english: bool, deadline: float
+    ) -> "Report":
         """On `count` messages, or as many as there is time for."""
         responder = Responder.load(model)
-        held_out = responder.folder.pairs("test") + responder.folder.pairs("valid")
         pairs = [held_out[row] for row in np.random.default_rng(0).permutation(len(held_out))]
         measure, score = _coherence() if english else ("chrF against the human reply", _chrf)
         drafts: list[str] = []
@@ -60,33 +66,27 @@ class Report:
             retrieved += [(*prompt.candidates, "")[0] for prompt in prompts]
             scores.append([score(batch, texts[-len(batch) :]) for texts in (drafts, retrieved)])
             seconds = time.monotonic() - started
-        return cls(measure, pairs[: len(drafts)], drafts, retrieved, np.concatenate(scores, axis=1))
+        samples = []
+        for pair, draft, past in zip(pairs[:SHOWN], drafts, retrieved, strict=False):
+            samples += [f"Message:   {last_turn(pair.message)}", f"Generator: {draft}"]
+            samples += [f"Retrieval: {past}", f"Sent:      {pair.response}", ""]
+        return cls(*compared(measure, np.concatenate(scores, axis=1)), samples)
 
-    @property
-    def generator_wins(self) -> bool:
-        return self.knows_language and bool(self.scores[0].mean() > self.scores[1].mean())
 
-    def lines(self) -> list[str]:
-        lines = []
-        for pair, draft, past in zip(self.pairs[:SHOWN], self.drafts, self.retrieved, strict=False):
-            lines += [f"Message:   {last_turn(pair.message)}"]
-            lines += [f"Generator: {draft}"] * self.knows_language
-            lines += [f"Retrieval: {past}", f"Sent:      {pair.response}", ""]
-        return lines + self.verdict()
-
-    def verdict(self) -> list[str]:
-        if not self.knows_language:
-            return [OTHER_LANGUAGE]
-        gains, (generator, retrieval) = self.scores[0] - self.scores[1], self.scores.mean(1)
-        margin = 2 * gains.std() / math.sqrt(max(1, len(gains) - 1))
-        sure = "" if abs(gains.mean()) > margin and len(gains) > 1 else ", within the noise"
-        return [
-            f"On {len(gains)} held-out messages, {self.measure}: "
-            f"generator {generator:.2f}, retrieval {retrieval:.2f}{sure}.",
-            "The generator beats retrieval, so the model suggests its drafts."
-            if self.generator_wins
-            else "The generator does not beat retrieval, so the model suggests past replies.",
-        ]
+def compared(measure: str, scores: np.ndarray) -> tuple[bool, list[str]]:
+    """`scores` `(2, pairs)` are the generator's, and retrieval's."""
+    gains, (generator, retrieval) = scores[0] - scores[1], scores.mean(1)
+    margin = 2 * gains.std() / math.sqrt(len(gains) - 1) if len(gains) > 1 else math.inf
+    wins = bool(gains.mean() > 0)
+    if abs(gains.mean()) > margin:
+        finding = "The generator beats retrieval" if wins else "Retrieval beats the generator"
+    else:
+        finding = f"The generator is {'' if wins else 'not '}ahead, within the noise"
+    return wins, [
+        f"On {len(gains)} held-out messages, {measure}: "
+        f"generator {generator:.2f}, retrieval {retrieval:.2f}.",
+        f"{finding}, so the model suggests {'its drafts' if wins else 'past replies'}.",
+    ]
 
 
 def _chrf(pairs: Sequence[Pair], replies: Sequence[str]) -> np.ndarray:

@@ -32,8 +32,8 @@ from onmt_reat.workflows.export import write_export
 from onmt_reat.workflows.fit import plan
 from onmt_reat.workflows.fit.corpus import corpus_of, drawn, is_english
 from onmt_reat.workflows.fit.names import add_recogniser, fetch_recogniser
-from onmt_reat.workflows.fit.report import OTHER_LANGUAGE, Report
-from onmt_reat.workflows.indexing import index_held_out, take_over
+from onmt_reat.workflows.fit.report import NOTHING_NEW, OTHER_LANGUAGE, Report
+from onmt_reat.workflows.indexing import index_held_out, not_indexed, take_over
 from onmt_reat.workflows.prepare import prepare
 from onmt_reat.workflows.prepare_settings import PrepareSettings
 
@@ -72,7 +72,7 @@ def fit(
         write_export(model, run.data, staging)
         team.finish(staging)
     discard_staging(run.work)
-    return [*report.lines(), f"The model is ready. Try: reat serve {settings.out}"]
+    return [*report.samples, *report.verdict, f"The model is ready. Try: reat serve {settings.out}"]
 
 
 class _Run:
@@ -84,7 +84,8 @@ class _Run:
         self.earlier: PreparedFolder | None = None
         self.recogniser: str | None = None
         self.least_overlap = plan.LEAST_OVERLAP
-        self.knows_language = bool(settings.backbone)  # The backbone; ours know only English.
+        self.drafted_before = False
+        self.drafts_beyond_english = bool(settings.backbone)  # Our own backbones do not.
         if settings.earlier:
             self._go_on_from(Checkpoint(settings.earlier))
 
@@ -98,7 +99,9 @@ class _Run:
         if self.settings.backbone or self.settings.encoder:
             raise ReatError("--from brings its own backbone and encoder")
         self.earlier, self.least_overlap = folder, architecture.reat_least_overlap
-        self.knows_language = checkpoint.header.get("knows_language", True)
+        self.drafted_before = not checkpoint.header.get("serves_retrieval")
+        # Before this was stored, the report decided.
+        self.drafts_beyond_english = checkpoint.header.get("drafts_beyond_english", True)
         # Its index and its removals are in the form that these settings give.
         self.preparing = PrepareSettings(**folder.settings)
         self.settings = replace(
@@ -116,7 +119,7 @@ class _Run:
         request = [asdict(self.preparing), list(map(str, asdict(settings).values()))]
         purpose = digest_value([pairs, request, self.earlier and self.earlier.manifest])
         self.english, self.costs = is_english(pairs), plan.Costs.measure(pairs)
-        self.knows_language |= self.english
+        self.knows_language = self.english or self.drafts_beyond_english
         backbone, encoder = self._download(pairs)
         if staged_for(self.work) == purpose:
             log.info(f"Going on from {self.work}")
@@ -164,12 +167,12 @@ class _Run:
 
     def train(self) -> Path:
         settings, costs, backbone = self.settings, self.costs, self.backbone
-        self.reported = costs.reported(backbone, self.seconds * self.knows_language)
+        self.reported = costs.reported(backbone, self.seconds) * self.knows_language
         ending = self.reported * costs.answering(backbone) + 4 * _SECONDS_TO_LOAD
         left = self.deadline - time.monotonic() - ending - _SECONDS_TO_LOAD
         steps = costs.training_steps(backbone, self.pair_count, left * self.knows_language)
         options = self._planned("generator", train_steps=steps)
-        self._announce(f"Training on {options['train_steps'] * plan.BATCH_SIZE:,} pairs")
+        self._announce(f"Training for {options['train_steps']:,} steps of {plan.BATCH_SIZE} pairs")
         options |= {
             "config": recipe("fit"),
             "reat_data": self.data,
@@ -192,15 +195,23 @@ class _Run:
     def report(self, model: Path) -> Report:
         """Then the held-out pairs join the index, with those of the earlier model."""
         self._announce("Comparing the generator with retrieval")
+        folder, checkpoint = PreparedFolder.open(self.data), Checkpoint(model)
+        held_out = folder.pairs("test") + folder.pairs("valid")
         if self.earlier:
-            take_over(PreparedFolder.open(self.data), self.earlier)
+            take_over(folder, self.earlier)
+            held_out = not_indexed(held_out, self.earlier)
         deadline = self.deadline - 2 * _SECONDS_TO_LOAD
-        report = Report.of(model, self.reported, self.english, deadline)
-        report, checkpoint = replace(report, knows_language=self.knows_language), Checkpoint(model)
+        if not self.knows_language:
+            report = Report.settled(False, OTHER_LANGUAGE)
+        elif not held_out:
+            report = Report.settled(self.drafted_before, NOTHING_NEW)
+        else:
+            report = Report.of(model, held_out, self.reported, self.english, deadline)
         verdict = {
             "serves_retrieval": not report.generator_wins,
-            "knows_language": self.knows_language,
-            "report": report.verdict(),
+            "repeats_from_overlap": plan.REPEATING_OVERLAP,
+            "drafts_beyond_english": self.drafts_beyond_english,
+            "report": report.verdict,
         }
         save_tensors(model, CHECKPOINT, checkpoint.tensors(), checkpoint.header | verdict)
         index_held_out(PreparedFolder.open(self.data))

@@ -45,7 +45,8 @@ class Stages:
         self._stage("Writing the pairs", "test.tgt", self._write_pairs)
         self._stage("Training the tokenizer", self._tokenizer_file, self._train_tokenizer)
         self._stage("Tokenising", VOCABULARY_FILE, self._tokenise)
-        self._stage("Training Word2Vec", EMBEDDINGS_FILE, self._train_embeddings)
+        title = "Training Word2Vec" if self.settings.embedding_size else "Leaving out Word2Vec"
+        self._stage(title, EMBEDDINGS_FILE, self._train_embeddings)
         self._stage("Training the ranker", self.folder.ranker_name, self._train_ranker)
         self._stage("Building the index", INDEX_FOLDER, self._build_index)
 
