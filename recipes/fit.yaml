@@ -1,4 +1,4 @@
-# What `reat fit` trains. It sets the backbone and the steps to suit its time.
+# What `reat fit` trains. It sets the backbone, the rate and the steps to suit its time.
 reat_base: pretrained.yaml
 save_model: runs/fit/model
 

@@ -144,11 +144,11 @@ def _new_state(
     generator = generator_kind(architecture, folder)
     discriminator = discriminator_kind(architecture, folder) if discriminator_kind else None
     precision, int8 = choose_arithmetic(opt.model_dtype, device, generator.int8_instructions)
+    if int8 and precision == torch.float32:
+        generator.quantise_frozen_layers()
     for part in filter(None, (generator, discriminator)):
         part.initialise(folder)
         part.to(device).train().set_precision(precision)
-    if int8 and precision == torch.float32:
-        generator.quantise_frozen_layers()
     for layer in generator.modules():
         if isinstance(layer, torch.nn.Dropout):
             layer.p = opt.dropout[0]

@@ -211,6 +211,26 @@ def test_an_export_needs_no_backbone_and_transformers_loads_it(encoder_data, hub
     assert "tuned from llama, revision unknown, licence mit" in (out / "README.md").read_text()
 
 
+@pytest.mark.parametrize(("rank", "layers"), [(4, -1), (0, 1)])
+@torch.no_grad()
+def test_a_backbone_in_bf16_keeps_its_tuning_in_an_export(hub, tmp_path, rank, layers):
+    backbone = shutil.copytree(hub / "llama", tmp_path / "bf16")
+    AutoModelForCausalLM.from_pretrained(backbone, dtype=torch.bfloat16).save_pretrained(backbone)
+
+    def logits(generator):
+        generator.set_precision(torch.float32)
+        return generator.start(generator.encode([PROMPT]), 1).logits()
+
+    tuned = generator_of(backbone, reat_lora_rank=rank, reat_trained_layers=layers)
+    before = logits(generator_of(backbone))
+    for weight in tuned.trained_weights().values():
+        weight += 2e-4  # Less than half of a typical weight's step in bf16.
+    after = logits(tuned)
+    tuned.export(tmp_path)
+    exported = logits(generator_of(tmp_path / "generator"))
+    assert (exported - after).norm() < (before - after).norm() / 2
+
+
 def test_bad_backbones_get_one_line(hub, tmp_path, monkeypatch):
     pickled = shutil.copytree(hub / "llama", tmp_path / "pickled")
     (pickled / "model.safetensors").rename(pickled / "pytorch_model.bin")

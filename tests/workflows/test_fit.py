@@ -26,7 +26,6 @@ def _small(hub):
         toy_hub.stand_in(hub, patch)
         patch.setattr(plan, "MOST_EPOCHS", 1)
         patch.setattr(plan, "operations_per_second", lambda precision: 1e11)
-        patch.setattr(report, "_coherence", lambda: ("chrF", report._chrf))
         yield
 
 
@@ -61,7 +60,7 @@ def test_a_generator_that_loses_gives_way_to_retrieval_of_all_the_pairs(fitted):
 
 def test_the_model_credits_its_backbone_and_transformers_loads_it(fitted):
     credit = json.loads((fitted / "generator" / "credit.json").read_text())
-    assert (credit["name"], credit["licence"]) == (plan.BACKBONE, "mit")
+    assert credit["name"] in plan.BACKBONES and credit["licence"] == "mit"
     assert AutoModelForCausalLM.from_pretrained(fitted / "generator").config.model_type == "llama"
 
 
@@ -112,10 +111,19 @@ def test_too_few_pairs_get_one_line(tmp_path):
 @pytest.mark.parametrize("seconds", [0.001, 0.1, 1, 1000])
 def test_a_plan_fits_its_time_and_its_data(seconds):
     costs = plan.Costs([Pair(*pair) for pair in PAIRS], 1e9, 1e9)
-    steps = costs.training_steps(plan.BACKBONE, 800, seconds)
-    needed = 2 * steps * plan.BATCH_SIZE * costs.reading_a_pair(plan.BACKBONE)
+    steps = costs.training_steps(10_000, 800, seconds + costs.loading(10_000))
+    needed = 2 * steps * plan.BATCH_SIZE * costs.reading_a_pair(10_000)
     assert 1 <= steps <= 800 / plan.BATCH_SIZE
     assert steps in (1, 800 / plan.BATCH_SIZE) or 0.5 * seconds < needed <= seconds
+
+
+@pytest.mark.parametrize(
+    ("minutes", "gigabytes", "size"),
+    [(30, 16, "1.7B"), (30, 8, "360M"), (2, 16, "360M"), (30, 1, "135M"), (0, 16, "135M")],
+)
+def test_the_backbone_is_the_largest_that_time_and_memory_allow(minutes, gigabytes, size):
+    costs = plan.Costs([Pair(*pair) for pair in PAIRS], 1e11, 1e11)
+    assert size in costs.default_backbone(60 * minutes, gigabytes * 2**30)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +137,7 @@ def test_a_plan_fits_its_time_and_its_data(seconds):
     ],
 )
 def test_the_verdict_says_when_it_is_within_the_noise(scores, verdict):
-    wins, lines = report.compared("chrF", np.array(scores))
+    wins, lines = report.compared(np.array(scores))
     assert re.search(verdict, lines[-1]) and wins == verdict.endswith("drafts")
 
 

@@ -21,7 +21,7 @@ from onmt_reat.models.interface import Generator
 from onmt_reat.models.pretrained import hub
 from onmt_reat.models.pretrained.chat import ChatTokenizer
 from onmt_reat.models.pretrained.int8 import quantise
-from onmt_reat.models.pretrained.precision import ready_for
+from onmt_reat.models.pretrained.precision import merged, ready_for
 from onmt_reat.models.pretrained.states import ChatState
 from onmt_reat.models.texts import Earlier, Prompt, Response, Responses, encode_once
 
@@ -31,7 +31,10 @@ _BYTES_TO_TRAIN_A_WEIGHT = 28  # Itself, its gradient, two optimisers, and a cop
 
 
 class PretrainedGenerator(Generator):
-    """It trains LoRA adapters, or the layers themselves, in all or only the top layers."""
+    """It trains LoRA adapters, or the layers themselves, in all or only the top layers.
+
+    Its frozen weights stay as they were stored until it is given a precision.
+    """
 
     tokenizer: ChatTokenizer
     most_paths = 64  # Each may need a cache of its own, of tens of megabytes.
@@ -41,11 +44,17 @@ class PretrainedGenerator(Generator):
     def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
         super().__init__(architecture, folder)
         hub.check_chat_model(architecture.reat_backbone)
-        self.network, tokenizer = hub.load(AutoModelForCausalLM, architecture.reat_backbone)
+        self.network, tokenizer = hub.load(
+            AutoModelForCausalLM, architecture.reat_backbone, as_stored=True
+        )
+        # Tuning moves a weight by less than one step of bf16, so that type cannot store it.
+        self._storage = torch.float32 if self.network.dtype == torch.float32 else torch.float16
         size = self.network.get_output_embeddings().weight.shape[0]
         self.tokenizer = ChatTokenizer(tokenizer, size, architecture)
         self._precision = torch.float32
         self._choose_trained_weights(architecture.reat_trained_layers, architecture.reat_lora_rank)
+        for weight in self.trained_weights().values():
+            weight.data = weight.data.float()
 
     @classmethod
     def pinned(cls, architecture: Architecture) -> Architecture:
@@ -76,6 +85,10 @@ class PretrainedGenerator(Generator):
             self.network = get_peft_model(self.network, adapters)
 
     def set_precision(self, precision: torch.dtype) -> None:
+        if self.device.type == "cpu":
+            frozen = (weight for weight in self.parameters() if weight.dtype != precision)
+            growth = sum(weight.numel() * precision.itemsize for weight in frozen)
+            hub.check_free(self.architecture.reat_backbone, growth, "name a smaller model")
         self._precision = precision
         ready_for(precision, self.network)
 
@@ -83,16 +96,17 @@ class PretrainedGenerator(Generator):
         quantise(self.network)
 
     def freeze(self, precision: torch.dtype, int8: bool = False) -> None:
-        self.network = _merged(self.network).requires_grad_(False)
+        if isinstance(self.network, PeftModel):
+            self.network = merged(self.network, self._storage if int8 else precision)
+        self.eval().requires_grad_(False)
         if int8:
             self.quantise_frozen_layers()
-        else:
-            ready_for(precision, self.network)
-        super().freeze(torch.float32)  # The weights are cast now, so nothing is left to autocast.
+        self.set_precision(torch.float32 if int8 else precision)
+        self._precision = torch.float32  # The weights are cast now, so nothing is left to autocast.
 
     def export(self, folder: Path) -> dict[str, Any]:
         name, tokenizer = self.architecture.reat_backbone, self.tokenizer.pretrained
-        self.network = _merged(self.network).requires_grad_(False)
+        self.network = merged(self.network, self._storage)
         hub.save(self.network, tokenizer, folder / EXPORTED_FOLDER, name)
         return {"reat_backbone": f"./{EXPORTED_FOLDER}", "reat_trained_layers": 0}
 
@@ -173,7 +187,3 @@ def _layers(network: Any) -> nn.ModuleList:
         if isinstance(module, nn.ModuleList) and len(module) == count:
             return module
     raise ReatError("this backbone has no plain stack of layers: give -reat_trained_layers -1")
-
-
-def _merged(network: Any) -> Any:
-    return network.merge_and_unload() if isinstance(network, PeftModel) else network

@@ -94,7 +94,11 @@ def check_chat_model(name: str) -> None:
 
 
 def check_memory(name: str, bytes_per_weight: float, advice: str) -> None:
-    needed, free = sum(_sizes(name).values()) * bytes_per_weight, psutil.virtual_memory().available
+    check_free(name, sum(_sizes(name).values()) * bytes_per_weight, advice)
+
+
+def check_free(name: str, needed: float, advice: str) -> None:
+    free = psutil.virtual_memory().available
     if needed > free:
         raise ReatError(
             f"{name} needs about {needed / 2**30:.1f} GB of memory, and {free / 2**30:.1f} GB "
@@ -102,15 +106,17 @@ def check_memory(name: str, bytes_per_weight: float, advice: str) -> None:
         )
 
 
-def load(kind: Any, name: str, **options: Any) -> tuple[Any, Any]:
-    """The model, through one of transformers' `Auto` classes, in fp32, and its tokenizer."""
+def load(kind: Any, name: str, as_stored: bool = False, **options: Any) -> tuple[Any, Any]:
+    """The model, through one of transformers' `Auto` classes, and its tokenizer.
+
+    It is in fp32, unless it is wanted `as_stored`, which only maps its files into memory.
+    """
     folder = local_folder(name)
-    check_memory(name, 5, "name a smaller model")
+    check_memory(name, 2.5 if as_stored else 5, "name a smaller model")
     with _explaining(name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFE)
-        model = kind.from_pretrained(
-            folder, dtype=torch.float32, use_safetensors=True, **_SAFE, **options
-        )
+        dtype = "auto" if as_stored else torch.float32
+        model = kind.from_pretrained(folder, dtype=dtype, use_safetensors=True, **_SAFE, **options)
     return model, tokenizer
 
 

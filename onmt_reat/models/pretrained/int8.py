@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 # AVX2 adds two products in 16 bits, which hold 2 * 255 * 63 and no more.
 _INPUT_LEVELS, _WEIGHT_LEVELS, _ZERO = 127, 63, 128
 _ROTATED_TOGETHER = 64
+_ROWS_IN_THE_CACHE = 128
 # Layers that read the same input, so that one product serves them all.
 _READS_AS = {"k_proj": "q_proj", "v_proj": "q_proj", "up_proj": "gate_proj"}
 
@@ -24,10 +26,18 @@ def quantise(network: nn.Module) -> None:
             parent, _, own = name.removesuffix(".base_layer").rpartition(".")
             groups[parent, _READS_AS.get(own, own), layer.in_features].append(name)
     is_trained = any(weight.requires_grad for weight in network.parameters())
-    for names in groups.values():
+
+    def replace(names: list[str]) -> None:
         siblings = _Siblings(list(map(network.get_submodule, names)), is_trained)
         for place, name in enumerate(names):
             network.set_submodule(name, Int8Linear(siblings, place))
+
+    # PyTorch deprecates this kernel's tensors, but its successor is a third as fast on few rows.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        ThreadPoolExecutor(torch.get_num_threads()) as pool,
+    ):
+        list(pool.map(replace, groups.values()))
 
 
 class Int8Linear(nn.Module):
@@ -84,12 +94,13 @@ class Int8Matrix:
 
     def __init__(self, weight: Tensor) -> None:
         self._rotation = _hadamard(math.gcd(weight.shape[1], _ROTATED_TOGETHER))
-        rotated, largest = self._rotated(weight.detach())
-        scales = largest.squeeze(1) / _WEIGHT_LEVELS
-        with warnings.catch_warnings(action="ignore"):  # No newer kernel is as fast on AVX2.
-            integers = torch.quantize_per_channel(
-                rotated, scales, torch.zeros(len(scales), dtype=torch.long), 0, torch.qint8
-            )
+        integers, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight), 1)
+        blocks = (one.split(_ROWS_IN_THE_CACHE) for one in (weight.detach(), integers, scales))
+        for rows, own_integers, own_scales in zip(*blocks, strict=True):
+            rotated, largest = self._rotated(rows.float())
+            own_integers.copy_(rotated.div_(own_scales.copy_(largest / _WEIGHT_LEVELS)).round_())
+        zeros = torch.zeros(len(weight), dtype=torch.long)
+        integers = torch._make_per_channel_quantized_tensor(integers, scales[:, 0], zeros, 0)
         self._packed = torch.ops.quantized.linear_prepack(integers, None)
 
     def __call__(self, inputs: Tensor) -> Tensor:

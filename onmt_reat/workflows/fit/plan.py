@@ -1,5 +1,6 @@
 """How much of each stage fits in the time, on this machine."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,24 +16,31 @@ from onmt_reat.models.pretrained.encoder import as_message
 from onmt_reat.models.pretrained.generator import PretrainedGenerator
 from onmt_reat.retrieval import semantic
 
-BACKBONE, SMALL_BACKBONE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "135M"))
+# Largest first, with the weights in their layers: it would take a download to count them.
+BACKBONES = {
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": 1_611_000_000,
+    "HuggingFaceTB/SmolLM2-360M-Instruct": 315_000_000,
+    "HuggingFaceTB/SmolLM2-135M-Instruct": 106_000_000,
+}
+BYTES_FOR_A_WEIGHT = 6  # All that a run holds at its peak.
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 BATCH_SIZE = 4  # From the same pairs, more steps learn more.
 MOST_EPOCHS = 3
-# A small history seldom holds a good candidate, so only those of like messages are read.
-SMALL_HISTORY, LEAST_OVERLAP = 2_000, 0.4
-FEWEST_STEPS = 12  # With time for fewer, the small backbone learns more.
+# Where retrieval is weak, only the candidates of like messages are read.
+SMALL_HISTORY, WEAK_RECALL, LEAST_OVERLAP = 2_000, 0.7, 0.4
 REPEATING_OVERLAP = 0.8  # From here, the past reply is suggested before the drafts.
+FEWEST_STEPS = 5  # With time for fewer, a smaller backbone is taken.
 # Shares of the time. The generator gets what is left.
 INDEXING_SHARE, ENCODER_TUNING_SHARE, REPORT_SHARE = 0.12, 0.06, 0.1
 RETRIEVAL_ALONE = 4  # Times its shares, where no generator is to be trained.
 FEWEST_REPORTED, MOST_REPORTED = 8, 100
-# A model reaches this share of the speed of one large product. Small layers reach less.
-_GENERATOR_EFFICIENCY, _ENCODER_EFFICIENCY = 0.65, 0.55
+_ENCODER_EFFICIENCY = 0.55  # It reaches this share of the speed of one large product.
+_OTHER_WORK = 10_000  # Beside its products, in weights: this times the root of their number.
 _TEMPLATE_TOKENS = 5  # For each turn or candidate.
 _INT8_GAIN = 1.5  # Of a training step, over fp32.
-_DRAFTING_COST = 2.5  # Of a pool, against reading its prompt.
+_SECONDS_TO_LOAD, _OPERATIONS_TO_LOAD_A_WEIGHT = 4, 1_500
+_DRAFTING_COST = 1.8  # Of a pool, against reading its prompt.
 
 
 def operations_per_second(precision: torch.dtype) -> float:
@@ -77,7 +85,7 @@ class Costs:
         tokens = fmean(min(128, _tokens(as_message(m))) + _tokens(r) + 6 for m, r in self.sample)
         return 2 * hub.layer_weight_count(encoder) * tokens / self.fp32_speed / _ENCODER_EFFICIENCY
 
-    def reading_a_pair(self, backbone: str) -> float:
+    def reading_a_pair(self, weights: int) -> float:
         """The conversation, the candidates and the response."""
         tokens = fmean(
             min(256, _tokens(m))
@@ -85,11 +93,19 @@ class Costs:
             + (m.count(SEPARATOR) + self.candidates + 3) * _TEMPLATE_TOKENS
             for m, r in self.sample
         )
-        operations = 2 * hub.layer_weight_count(backbone) * tokens
-        return operations / self.training_speed / _GENERATOR_EFFICIENCY
+        operations = 2 * (weights + _OTHER_WORK * math.sqrt(weights)) * tokens
+        return operations / self.training_speed
 
-    def answering(self, backbone: str) -> float:
-        return _DRAFTING_COST * self.reading_a_pair(backbone)
+    def answering(self, weights: int) -> float:
+        return _DRAFTING_COST * self.reading_a_pair(weights)
+
+    def loading(self, weights: int) -> float:
+        """It happens for training, for the report and for the export."""
+        return _SECONDS_TO_LOAD + weights * _OPERATIONS_TO_LOAD_A_WEIGHT / self.fp32_speed
+
+    def ending(self, weights: int, seconds: float) -> float:
+        """All that follows training."""
+        return self.reported(weights, seconds) * self.answering(weights) + 3 * self.loading(weights)
 
     def most_pairs(self, encoder: str, seconds: float) -> int:
         return int(INDEXING_SHARE * seconds / self.encoding_a_pair(encoder))
@@ -98,15 +114,27 @@ class Costs:
         step = 3 * semantic.BATCH_SIZE * self.encoding_a_pair(encoder)
         return int(ENCODER_TUNING_SHARE * seconds / step)
 
-    def default_backbone(self, seconds: float) -> str:
-        steps = self.training_steps(BACKBONE, 10**6, seconds / 2)
-        return BACKBONE if steps >= FEWEST_STEPS else SMALL_BACKBONE
+    def default_backbone(self, seconds: float, memory: float) -> str:
+        """The largest that fits: on few pairs, it learns more than a smaller one does on many."""
+        after_retrieval = seconds * (1 - ENCODER_TUNING_SHARE - INDEXING_SHARE)
+        for name, weights in BACKBONES.items():
+            left = after_retrieval - self.ending(weights, seconds)
+            has_time = self.training_steps(weights, 10**6, left) >= FEWEST_STEPS
+            if has_time and weights * BYTES_FOR_A_WEIGHT <= memory:
+                return name
+        return name
 
-    def reported(self, backbone: str, seconds: float) -> int:
-        count = int(REPORT_SHARE * seconds / self.answering(backbone))
+    def reported(self, weights: int, seconds: float) -> int:
+        count = int(REPORT_SHARE * seconds / self.answering(weights))
         return min(MOST_REPORTED, max(FEWEST_REPORTED, count))
 
-    def training_steps(self, backbone: str, pair_count: int, seconds: float) -> int:
+    def training_steps(self, weights: int, pair_count: int, seconds: float) -> int:
         """Adapters need no gradient for the weights, so a step costs twice its reading."""
-        affordable = int(seconds / (2 * BATCH_SIZE * self.reading_a_pair(backbone)))
+        step = 2 * BATCH_SIZE * self.reading_a_pair(weights)
+        affordable = int((seconds - self.loading(weights)) / step)
         return max(1, min(affordable, MOST_EPOCHS * -(-pair_count // BATCH_SIZE)))
+
+
+def learning_rate(weights: int) -> float:
+    """The wider the layers, the more an adapter's step moves their outputs."""
+    return round(min(0.0025, 0.0015 * math.sqrt(315e6 / weights)), 5)

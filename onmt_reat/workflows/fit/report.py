@@ -2,19 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import batched
 from pathlib import Path
 
 import numpy as np
-from sacrebleu import sentence_chrf
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.history import SEPARATOR, last_turn
-from onmt_reat.evaluation import coherence
-from onmt_reat.models.pretrained import hub
 from onmt_reat.responding.responder import Responder
+from onmt_reat.retrieval.semantic import Vectors, load_encoder
 
 SHOWN = 5
 OTHER_LANGUAGE = (
@@ -34,23 +32,16 @@ class Report:
     verdict: list[str]
     samples: Sequence[str] = ()
 
-    @staticmethod
-    def download() -> None:
-        for name in (coherence.LANGUAGE_MODEL, coherence.ENCODER):
-            hub.local_folder(name)
-
     @classmethod
     def settled(cls, generator_wins: bool, reason: str) -> "Report":
         return cls(generator_wins, [reason])
 
     @classmethod
-    def of(
-        cls, model: Path, held_out: Sequence[Pair], count: int, english: bool, deadline: float
-    ) -> "Report":
+    def of(cls, model: Path, held_out: Sequence[Pair], count: int, deadline: float) -> "Report":
         """On `count` messages, or as many as there is time for."""
         responder = Responder.load(model)
         pairs = [held_out[row] for row in np.random.default_rng(0).permutation(len(held_out))]
-        measure, score = _coherence() if english else ("chrF against the human reply", _chrf)
+        vectors = Vectors(load_encoder(responder.folder))
         drafts: list[str] = []
         retrieved: list[str] = []
         scores, seconds = [], 0.0
@@ -64,16 +55,18 @@ class Report:
             )
             drafts += [answer.text for answer in answers]
             retrieved += [(*prompt.candidates, "")[0] for prompt in prompts]
-            scores.append([score(batch, texts[-len(batch) :]) for texts in (drafts, retrieved)])
+            sent = vectors.of_responses([pair.response for pair in batch])
+            both = (vectors.of_responses(texts[-len(batch) :]) for texts in (drafts, retrieved))
+            scores.append([(own * sent).sum(1).numpy() for own in both])
             seconds = time.monotonic() - started
         samples = []
         for pair, draft, past in zip(pairs[:SHOWN], drafts, retrieved, strict=False):
             samples += [f"Message:   {last_turn(pair.message)}", f"Generator: {draft}"]
             samples += [f"Retrieval: {past}", f"Sent:      {pair.response}", ""]
-        return cls(*compared(measure, np.concatenate(scores, axis=1)), samples)
+        return cls(*compared(np.concatenate(scores, axis=1)), samples)
 
 
-def compared(measure: str, scores: np.ndarray) -> tuple[bool, list[str]]:
+def compared(scores: np.ndarray) -> tuple[bool, list[str]]:
     """`scores` `(2, pairs)` are the generator's, and retrieval's."""
     gains, (generator, retrieval) = scores[0] - scores[1], scores.mean(1)
     margin = 2 * gains.std() / math.sqrt(len(gains) - 1) if len(gains) > 1 else math.inf
@@ -83,19 +76,7 @@ def compared(measure: str, scores: np.ndarray) -> tuple[bool, list[str]]:
     else:
         finding = f"The generator is {'' if wins else 'not '}ahead, within the noise"
     return wins, [
-        f"On {len(gains)} held-out messages, {measure}: "
+        f"On {len(gains)} held-out messages, likeness to the reply that was sent: "
         f"generator {generator:.2f}, retrieval {retrieval:.2f}.",
         f"{finding}, so the model suggests {'its drafts' if wins else 'past replies'}.",
     ]
-
-
-def _chrf(pairs: Sequence[Pair], replies: Sequence[str]) -> np.ndarray:
-    both = zip(replies, pairs, strict=True)
-    return np.array([sentence_chrf(reply, [pair.response]).score for reply, pair in both])
-
-
-def _coherence() -> tuple[str, Callable[[Sequence[Pair], Sequence[str]], np.ndarray]]:
-    judge = coherence.CoherenceJudge()
-    return "coherence from 1 to 5", lambda pairs, replies: judge(
-        [pair.message.split(SEPARATOR) for pair in pairs], replies
-    )

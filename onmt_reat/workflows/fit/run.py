@@ -9,6 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import psutil
+
 from onmt_reat.corpus.cleaning import read_clean
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import ENCODER_FOLDER, PreparedFolder
@@ -44,7 +46,6 @@ log = logging.getLogger(__name__)
 
 # Word2Vec is for the paper's model, which `fit` does not train.
 PREPARING = PrepareSettings(candidates=3, embedding_size=0)
-_SECONDS_TO_LOAD = 8  # A model, which happens for training, for the report and for the export.
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,12 @@ class _Run:
         if self.recogniser:
             add_recogniser(self.recogniser, PreparedFolder.open(self.data), conversations)
         self.pair_count = len(corpus.splits["train"])
-        if self.pair_count >= plan.SMALL_HISTORY:
+        recall = PreparedFolder.open(self.data).manifest["recall_at_1_of_10"]
+        if (
+            self.pair_count >= plan.SMALL_HISTORY
+            and recall
+            and recall["ranker"] >= plan.WEAK_RECALL
+        ):
             self.least_overlap = 0.0
         if self.least_overlap:
             self.costs = replace(self.costs, candidates=0)
@@ -150,27 +156,27 @@ class _Run:
     def _download(self, pairs: list[Pair]) -> tuple[str, str]:
         """Before any long work, and off the clock."""
         started, settings = time.monotonic(), self.settings
-        backbone = settings.backbone or self.costs.default_backbone(self.seconds * self.english)
+        backbone = settings.backbone or self.costs.default_backbone(
+            self.seconds * self.english, psutil.virtual_memory().available
+        )
         encoder = settings.encoder or (plan.ENCODER if self.english else MULTILINGUAL_ENCODER)
         log.info(f"The generator starts from {backbone}, and the encoder from {encoder}")
         if not self.knows_language:
             log.warning(OTHER_LANGUAGE)
         hub.check_chat_model(backbone)
-        hub.check_memory(backbone, 10, "name a smaller --backbone")
+        hub.check_memory(backbone, plan.BYTES_FOR_A_WEIGHT - 1, "name a smaller --backbone")
         hub.local_folder(encoder)
         if settings.blanks:
             self.recogniser = fetch_recogniser(settings.recogniser, self.earlier, pairs)
-        if self.english:
-            Report.download()
         self.deadline += time.monotonic() - started
         return backbone, encoder
 
     def train(self) -> Path:
         settings, costs, backbone = self.settings, self.costs, self.backbone
-        self.reported = costs.reported(backbone, self.seconds) * self.knows_language
-        ending = self.reported * costs.answering(backbone) + 4 * _SECONDS_TO_LOAD
-        left = self.deadline - time.monotonic() - ending - _SECONDS_TO_LOAD
-        steps = costs.training_steps(backbone, self.pair_count, left * self.knows_language)
+        self.weights = weights = hub.layer_weight_count(backbone)
+        ending = costs.ending(weights, self.seconds)
+        left = self.deadline - time.monotonic() - ending
+        steps = costs.training_steps(weights, self.pair_count, left * self.knows_language)
         options = self._planned("generator", train_steps=steps)
         self._announce(f"Training for {options['train_steps']:,} steps of {plan.BATCH_SIZE} pairs")
         options |= {
@@ -180,6 +186,7 @@ class _Run:
             "reat_backbone": backbone,
             "reat_blanks": settings.blanks,
             "reat_least_overlap": self.least_overlap,
+            "learning_rate": plan.learning_rate(weights),
             "accum_count": plan.BATCH_SIZE,
         }
         opt = options_of(*flags(options))
@@ -200,13 +207,14 @@ class _Run:
         if self.earlier:
             take_over(folder, self.earlier)
             held_out = not_indexed(held_out, self.earlier)
-        deadline = self.deadline - 2 * _SECONDS_TO_LOAD
+        deadline = self.deadline - 1.5 * self.costs.loading(self.weights)
         if not self.knows_language:
             report = Report.settled(False, OTHER_LANGUAGE)
         elif not held_out:
             report = Report.settled(self.drafted_before, NOTHING_NEW)
         else:
-            report = Report.of(model, held_out, self.reported, self.english, deadline)
+            count = self.costs.reported(self.weights, self.seconds)
+            report = Report.of(model, held_out, count, deadline)
         verdict = {
             "serves_retrieval": not report.generator_wins,
             "repeats_from_overlap": plan.REPEATING_OVERLAP,
