@@ -4,6 +4,7 @@ INTENTS is a folder of CLINC150 as `text<TAB>intent`, in {questions,valid,test}.
 DIALOGUES is a folder of conversations as OpenAI `messages`, in {train,valid,test}.jsonl.gz.
 """
 
+import csv
 import gzip
 import json
 import random
@@ -11,7 +12,7 @@ import re
 import tempfile
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,14 @@ from onmt_reat.corpus.details.recognition import Recogniser, everyday_words
 from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.models.pretrained.encoder import SentenceEncoder
 from onmt_reat.models.pretrained.names import RECOGNISER, NameTagger
-from onmt_reat.responding.matching import ENCODER, Encode, Matcher, Scale, unrelated_cosine
+from onmt_reat.responding.matching import ENCODER, Encode, Matcher, Scale, parts, unrelated_cosine
 from onmt_reat.responding.topics import Topics
 
 UNFIT = "oos"
 # For each reply: its conversation, its turn, and the spans of its held and its lacking details.
 LABELS = Path(__file__).with_name("detail_labels.jsonl")
+TUTORIAL = Path(__file__).parents[1] / "examples" / "tickets.csv"
+SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SHORT_LISTS = 30
 UNLABELLED_REPLIES = 400
 
@@ -107,13 +110,31 @@ def exchanges(conversations: list[list[str]]) -> Iterator[tuple[list[str], str]]
     return ((own[:place], own[place]) for own in conversations for place in range(1, len(own), 2))
 
 
+def topics_of(history: list[list[str]], encode: Encode | None) -> Topics:
+    pairs = [Pair(SEPARATOR.join(turns[-7:]), reply) for turns, reply in exchanges(history)]
+    return Topics(pairs, encode=encode)
+
+
 def topics(arguments: Namespace) -> None:
     unfit = [text for text, name in intents(arguments.intents, arguments.split) if name == UNFIT]
     own = [turns for turns, _ in exchanges(dialogues(arguments.dialogues, arguments.split))]
     history = dialogues(arguments.dialogues, "train")
+    encode = cached(SMALL_ENCODER, arguments.cache)
+    tickets: dict[str, list[str]] = {}
+    for row in csv.DictReader(TUTORIAL.read_text("utf-8").splitlines()):
+        tickets.setdefault(row["ticket_id"], []).append(row["text"])
+    shop = list(tickets.values())
+    asked = [*unfit, *(turns[-1] for turns in own), *chain(*shop)]
+    encode([part for text in asked for part in parts(text)])  # At once is far quicker.
+    for title, encoder in (("by words", None), ("and by meaning", encode)):
+        covers = topics_of(shop, encoder).covers
+        unseen = (topics_of([c for c in shop if c != one], encoder).covers(one[:1]) for one in shop)
+        print(
+            f"The tutorial, {title}: quiet on oos {share([not covers([t]) for t in unfit])}, "
+            f"first messages passed, each left out in turn {share(list(unseen))}"
+        )
     for count in (30, 100, 1000, len(history)):
-        pairs = [Pair(SEPARATOR.join(t[-7:]), reply) for t, reply in exchanges(history[:count])]
-        covers = Topics(pairs).covers
+        covers = topics_of(history[:count], encode).covers
         print(
             f"{count} conversations: quiet on oos {share([not covers([t]) for t in unfit])}, "
             f"own passed {share(list(map(covers, own)))}, "
@@ -129,6 +150,7 @@ def blanks(arguments: Namespace) -> None:
         ("as written", str, Blanker()),
         ("lower case, no recogniser", str.lower, Blanker()),
         ("lower case", str.lower, Blanker((), trained)),
+        ("first capitals alone", as_on_a_phone, Blanker((), trained)),
     ):
         kept, leaked, partly, changed = [], [], [], []
         for number, place, held, lacking in labels(conversations, arguments.split):
@@ -143,6 +165,10 @@ def blanks(arguments: Namespace) -> None:
             f"{title}: held and kept {share(kept)}, lacking and shown {share(leaked)}, "
             f"a word of it shown {share(partly)}, no detail and yet a blank {share(changed)}"
         )
+
+
+def as_on_a_phone(text: str) -> str:
+    return re.sub(r"(?:^|[.!?] )\w", lambda start: start[0].upper(), text.lower())
 
 
 def telling_words(text: str) -> set[str]:

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import regex
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.history import last_turn
 from onmt_reat.errors import ReatError
+from onmt_reat.models.blanks import Blanks
 from onmt_reat.responding.results import KINDS
 from onmt_reat.retrieval.edits import Edits
 from onmt_reat.storage.team import TeamStore
@@ -20,14 +23,24 @@ MOST_CHARACTERS = 20_000  # Of the turns that are kept, of the suggestion, and o
 MOST_RECALLED = 5_000  # The newest sent replies. `reat fit --from` indexes them all.
 _STAMP = "feedback"
 
-# A reply no longer counts once it was dismissed or edited for the same message.
+# A reply no longer counts once it was dismissed or edited for the same message, with blanks or not.
 _SENT = """
     SELECT id, message, sent, encoder, vector FROM feedback AS own
     WHERE sent IS NOT NULL AND NOT EXISTS (
         SELECT 1 FROM feedback
-        WHERE message = own.message AND suggestion = own.sent AND id > own.id AND action != 'sent'
+        WHERE message = own.message AND id > own.id AND action IN ('edited', 'dismissed')
+            AND is_shown_as(own.sent, suggestion)
     ) AND (kind != 'approved' OR action = 'edited' OR ?)
     ORDER BY id DESC LIMIT ?"""
+
+
+def is_shown_as(folder: PreparedFolder, text: str, shown: str | None) -> bool:
+    """Whether a stored text differs from a shown one only in the details at its blanks."""
+    if shown is None or text == shown:
+        return text == shown
+    pieces = regex.split(r"\[[a-z]+\]", shown)
+    is_likely = len(pieces) > 1 and all(piece in text for piece in pieces)
+    return is_likely and Blanks(folder, ()).beyond([shown], text) == shown
 
 
 class Encoding(NamedTuple):
@@ -86,7 +99,7 @@ class Feedback:
         """To learn from, oldest first. An approved answer counts while it is approved."""
         with self._store.reading() as database:
             answers = database.execute("SELECT text FROM answers").fetchall()
-            edits, every = (database.execute(_SENT, (one, -1)).fetchall() for one in (False, True))
+        edits, every = (self._sent_rows(approved, -1) for approved in (False, True))
         approved = {self._folder.masker.clean(text) for (text,) in answers}
         own = {row[0] for row in edits}
         kept = (Pair(*row[1:3]) for row in every[::-1] if row[0] in own or row[2] in approved)
@@ -130,8 +143,7 @@ class Feedback:
 
         Approved answers are not among them, or one that was withdrawn would live on here.
         """
-        with self._store.reading() as database:
-            rows = database.execute(_SENT, (False, MOST_RECALLED)).fetchall()
+        rows = self._sent_rows(False, MOST_RECALLED)
         # Vectors are made when first needed, so that recording never waits for a model.
         found = {number: vector for number, _, _, name, vector in rows if name == encoding.name}
         if new := {number: message for number, message, *_ in rows if number not in found}:
@@ -144,6 +156,11 @@ class Feedback:
                 )
         vectors = np.array([np.frombuffer(found[row[0]], "<f2") for row in rows], np.float32)
         return [Pair(*row[1:3]) for row in rows], vectors
+
+    def _sent_rows(self, with_approved: bool, most: int) -> list[Any]:
+        with self._store.reading() as database:
+            database.create_function("is_shown_as", 2, partial(is_shown_as, self._folder))
+            return database.execute(_SENT, (with_approved, most)).fetchall()
 
     def _edits(self) -> Edits:
         """As they are now: `reat index remove` may have run since the model was loaded."""

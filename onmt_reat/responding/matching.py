@@ -19,6 +19,7 @@ _RUNNER_UP_GAP = 0.05  # A further answer is shown only if it is about as near a
 # The log-odds that an answer is right: weights of its similarity, of its lead, and a bias.
 _CONFIDENCE = {ENCODER: (4.42, 11.48, -2.53)}
 _MOST_LEAD = 0.3
+_SCORE_OF_NO_ANSWER = 0.3  # A short list has no near runner-up, but "none of these" is one.
 _ASKING = regex.compile(r"[^.!?。！？]+[?？]")
 _MOST_CHARACTERS_READ = 500  # About what an encoder reads of a text.
 _FEWEST_CHARACTERS_ASKED = 15  # "Can you help?" says nothing alone.
@@ -129,6 +130,7 @@ class Matcher:
             if lead < -_RUNNER_UP_GAP or similarities[place] < self._least[place]:
                 break
             question = int((self._vectors[place] @ vector).argmax())
+            lead = min(lead, scores[place] + self._handicaps[place] - _SCORE_OF_NO_ANSWER)
             found.append(Match(place, question, self._scale.confidence(similarities[place], lead)))
         return found
 

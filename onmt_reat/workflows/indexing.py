@@ -7,8 +7,6 @@ from copy import deepcopy
 from itertools import chain, count
 from pathlib import Path
 
-import regex
-
 from onmt_reat.corpus.cleaning import read_clean
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import (
@@ -21,8 +19,7 @@ from onmt_reat.corpus.folder import (
 from onmt_reat.corpus.reading import Source
 from onmt_reat.corpus.splitting import SPLITS, check_usable
 from onmt_reat.errors import ReatError
-from onmt_reat.models.blanks import Blanks
-from onmt_reat.responding.feedback import Feedback
+from onmt_reat.responding.feedback import Feedback, is_shown_as
 from onmt_reat.retrieval.candidates import filtered_records
 from onmt_reat.retrieval.edits import Edits, caseless, turns
 from onmt_reat.retrieval.index import stored_pairs
@@ -105,27 +102,17 @@ def _as_stored(
     replies: list[str], pairs: set[Pair], edits: Edits, folder: PreparedFolder
 ) -> list[str]:
     """A team sees a past reply with blanks, so it may name one in that form."""
-    texts = {caseless(text) for pair in pairs for text in turns(pair)}
+    stored = {text for pair in pairs for text in turns(pair)}
+    texts = set(map(caseless, stored))
     found = []
     for reply in replies:
         if caseless(reply) in texts or edits.bars(reply):
             found.append(reply)
-        elif filled := _fillings(reply, pairs, folder):
+        elif filled := [text for text in stored if is_shown_as(folder, text, reply)]:
             found += filled
         else:
             raise ReatError(f"{reply[:60]!r} is not in the index; nothing was removed")
     return found
-
-
-def _fillings(shown: str, pairs: set[Pair], folder: PreparedFolder) -> list[str]:
-    """The stored texts that differ from a shown one only in the details at its blanks."""
-    pieces = regex.split(r"\[[a-z]+\]", shown)
-    if len(pieces) == 1:
-        return []
-    texts = {text for pair in pairs for text in turns(pair)}
-    blanks = Blanks(folder, ())
-    likely = (text for text in texts if all(piece in text for piece in pieces))
-    return [text for text in likely if blanks.beyond([shown], text) == shown]
 
 
 @contextmanager

@@ -17,7 +17,8 @@ def chances(text):
     return [CHANCES.get(word.lower(), 0) for word in re.findall(r"\w+|\W", text) for _ in word]
 
 
-blank = Blanker(["black friday"], Recogniser(chances, {"cafe", "city"})).blank
+EVERYDAY = {"cafe", "city", *map(str, range(798))}
+blank = Blanker(["black friday"], Recogniser(chances, EVERYDAY)).blank
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,8 @@ blank = Blanker(["black friday"], Recogniser(chances, {"cafe", "city"})).blank
         ("try the black cat cafe at 5 pm", "", "try the [name] at [time]"),
         ("TRY THE BLACK CAT CAFE", "", "TRY THE [name]"),
         ("Hello! we like black cat", "", "Hello! we like [name]"),
+        ("Hi, it is at the black cat cafe.", "", "Hi, it is at the [name]."),
+        ("Thanks. I sent Ann to black cat.", "", "Thanks. I sent [name] to [name]."),
         ("try the black cat cafe", "Is Black Cat Cafe open?", "try the black cat cafe"),
         ("which city, and which cafe?", "", "which city, and which cafe?"),
         ("shall i play pillow?", "", "shall i play [name]?"),
@@ -36,11 +39,26 @@ def test_names_of_ordinary_words_become_blanks(reply, known, shown):
     assert blank(reply, [known]) == blank(shown, [known]) == shown
 
 
-def test_text_with_capitals_is_not_read():
-    blanker = Blanker((), Recogniser(pytest.fail, ()))
-    assert blanker.blank("Try Sino at 5 p.m. today. I will.", []) == (
-        "Try [name] at [time] today. I will."
-    )
+@pytest.mark.parametrize("count", [0, 80])
+def test_a_short_history_needs_more_than_a_faint_suspicion(count):
+    blanker = Blanker((), Recogniser(chances, list(map(str, range(count)))))
+    assert blanker.blank("is the pillow at black cat?", []) == "is the pillow at [name]?"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Thanks, i have sent it.", True),
+        ("Sorry, i'm out of those.", True),
+        ("It was sent to london.", True),
+        ("It should come on friday.", True),
+        ("Mark will bring it to London on Friday.", False),
+        ("Run npm and see amazon.com, i.e. the shop.", False),
+        ("Ho spedito i pacchi a Roma.", False),
+    ],
+)
+def test_a_phones_first_capitals_do_not_hide_a_history_without_any(reply, expected):
+    assert needs_recogniser([reply] + ["We will send it today."] * 9) is expected
 
 
 def test_a_history_needs_one_only_if_many_replies_lack_capitals():

@@ -52,6 +52,17 @@ def test_an_edit_replaces_the_reply_that_it_corrects(faq):
     assert [pair.response for pair in responder.feedback.pairs()] == ["We will refund it."]
 
 
+@pytest.mark.parametrize(("action", "sent"), [("dismissed", None), ("edited", "We refund it.")])
+def test_a_reply_that_was_refused_with_its_blanks_is_not_learnt(faq, action, sent):
+    feedback, other = Responder.load(faq).feedback, SORRY.replace("88213", "forms")
+    feedback.record([BROKEN], sent=SORRY)
+    feedback.record([BROKEN], sent=other)
+    feedback.record([BROKEN], BLANKED, "past", action, sent)
+    first, *rest = (pair.response for pair in feedback.pairs())
+    assert "Order forms" in first
+    assert rest == ([sent] if sent else [])
+
+
 def test_a_short_follow_up_needs_a_like_turn_before_it(faq):
     responder = Responder.load(faq)
     responder.feedback.record(["Shall I cancel order?", "yes please"], "Done.", "draft", "sent")

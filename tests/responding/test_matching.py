@@ -34,3 +34,8 @@ def test_of_two_answers_as_near_the_one_in_a_crowd_loses():
 def test_confidence_falls_when_two_answers_are_as_near():
     answers = [[[1, 0]], [[0, 1]]]
     assert first(answers, [1, 1]).confidence < 0.7 < first(answers, [1, 0.1]).confidence
+
+
+def test_a_weak_match_is_not_sure_for_want_of_a_runner_up():
+    for answers in ([[[1, 0, 0]]], [[[1, 0, 0]], [[0, 1, 0]]]):
+        assert first(answers, [0.38, 0, 0.92]).confidence < 0.6

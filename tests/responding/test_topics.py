@@ -1,6 +1,7 @@
 import random
 from itertools import product
 
+import numpy as np
 import pytest
 
 from onmt_reat import Responder
@@ -46,6 +47,23 @@ def test_a_short_history_is_not_taken_for_a_broad_one():
     nouns = ["".join(letters) for letters in product("bdfgklmnps", "aei")]
     pairs = [Pair(f"I want to book a {noun}", "It is booked.") for noun in nouns]
     assert not Topics(pairs).covers([OFF_TOPIC])
+
+
+def test_a_short_and_varied_history_is_told_by_meaning():
+    def encode(texts):  # What is about a bike is alike, and all else is unrelated.
+        places = [0 if "bike" in text else 1 + axes.setdefault(text, len(axes)) for text in texts]
+        return np.eye(99)[places]
+
+    axes = {}
+    words = ["".join(letters) for letters in product("bdfgklmnps", "aei")]
+    pairs = [Pair(f"tell me, a bike {word} {word}x {word}y", "Yes.") for word in words]
+    assert Topics(pairs).covers(["Tell me a joke"])
+    covers = Topics(pairs, encode=encode).covers
+    assert not covers(["Tell me a joke"])
+    assert covers(["Mend my bike"])
+    assert covers(["Hello!"])
+    assert covers(["Which one?", "the blue one"])
+    assert Topics(BOOKINGS, encode=pytest.fail).covers(["Can you cancel my flight?"])
 
 
 def test_talk_of_anything_is_never_off_topic():
