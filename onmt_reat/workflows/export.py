@@ -103,7 +103,11 @@ def _model_card(
         "Decoding": "suggests past replies" if header.get("serves_retrieval") else searching,
         "Training data": f"digest {folder.identity[:12]}",
         "Masked": masked,
-        **{f"Validation {name}": f"{score:.3f}" for name, score in scores.items()},
+        **{
+            f"Validation {name}": f"{score:.3f}"
+            for name, score in scores.items()
+            if score is not None
+        },
     }
     return [
         "# A REAT reply model",
