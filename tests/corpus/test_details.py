@@ -113,6 +113,10 @@ def test_a_whole_detail_is_one_blank(reply, blanked):
     assert blank(reply, []) == blanked
 
 
+def test_a_blank_that_a_generator_capitalised_is_the_usual_one():
+    assert blank("[Name] is at [ADDRESS].", []) == "[name] is at [address]."
+
+
 def test_a_month_that_was_never_given_is_left_out():
     assert blank("Booked for March 22nd.", ["the 22nd, please"]) == "Booked for the 22nd."
     assert blank("Booked for March 22nd.", ["March 3rd", "no, the 22nd"]).endswith("March 22nd.")

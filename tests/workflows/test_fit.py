@@ -131,9 +131,9 @@ def test_the_backbone_is_the_largest_that_time_and_memory_allow(minutes, gigabyt
     [
         ([[3, 4, 3, 4], [2, 2, 2, 2]], "The generator beats retrieval, so .* its drafts"),
         ([[2, 2, 2, 2], [3, 4, 3, 4]], "Retrieval beats the generator, so .* past replies"),
-        ([[1, 4, 1, 4], [2, 2, 2, 2]], "is ahead, within the noise, so .* its drafts"),
-        ([[2, 2, 2, 2], [2, 2, 2, 2]], "is not ahead, within the noise, so .* past replies"),
-        ([[5], [1]], "is ahead, within the noise, so .* its drafts"),
+        ([[1, 4, 1, 4], [3, 3, 3, 3]], "too close to call, so .* its drafts"),
+        ([[1, 3, 1, 3], [3, 3, 3, 3]], "Retrieval seems to be ahead, so .* past replies"),
+        ([[5], [1]], "too close to call, so .* its drafts"),
     ],
 )
 def test_the_verdict_says_when_it_is_within_the_noise(scores, verdict):

@@ -31,6 +31,7 @@ _PARTS_OF_ONE = {
     ("date", "date"): (r",? ?", "date"),
     **{("address", kind): (r"\.?,? ", "address") for kind in ("name", "number", "code")},
 }
+_BLANK_IN_ANY_CASE = regex.compile(rf"(?i)\[(?:{'|'.join(KINDS)})\]")  # A draft may start with one.
 _SUFFIXES = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
 
 
@@ -54,6 +55,7 @@ class Blanker:
     def blank(self, reply: str, known: Sequence[str]) -> str:
         """The reply, with a typed blank for each detail that none of the known texts holds."""
         held = Known(known)
+        reply = _BLANK_IN_ANY_CASE.sub(lambda blank: blank[0].lower(), reply)
         # A blank changes how the words beside it read, and blanking twice must change nothing.
         while (blanked := self._blank_once(reply, held)) != reply:
             reply = blanked

@@ -22,7 +22,7 @@ BACKBONES = {
     "HuggingFaceTB/SmolLM2-360M-Instruct": 315_000_000,
     "HuggingFaceTB/SmolLM2-135M-Instruct": 106_000_000,
 }
-BYTES_FOR_A_WEIGHT = 6  # All that a run holds at its peak.
+BYTES_FOR_A_WEIGHT = 7  # All that a run holds at its peak.
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 BATCH_SIZE = 4  # From the same pairs, more steps learn more.
@@ -39,7 +39,7 @@ _ENCODER_EFFICIENCY = 0.55  # It reaches this share of the speed of one large pr
 _OTHER_WORK = 10_000  # Beside its products, in weights: this times the root of their number.
 _TEMPLATE_TOKENS = 5  # For each turn or candidate.
 _INT8_GAIN = 1.5  # Of a training step, over fp32.
-_SECONDS_TO_LOAD, _OPERATIONS_TO_LOAD_A_WEIGHT = 4, 1_500
+_SECONDS_TO_LOAD, _OPERATIONS_TO_LOAD_A_WEIGHT = 6, 1_600
 _DRAFTING_COST = 1.8  # Of a pool, against reading its prompt.
 
 

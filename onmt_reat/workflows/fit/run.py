@@ -164,7 +164,7 @@ class _Run:
         if not self.knows_language:
             log.warning(OTHER_LANGUAGE)
         hub.check_chat_model(backbone)
-        hub.check_memory(backbone, plan.BYTES_FOR_A_WEIGHT - 1, "name a smaller --backbone")
+        hub.check_memory(backbone, plan.BYTES_FOR_A_WEIGHT - 2, "name a smaller --backbone")
         hub.local_folder(encoder)
         if settings.blanks:
             self.recogniser = fetch_recogniser(settings.recogniser, self.earlier, pairs)
