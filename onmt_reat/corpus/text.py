@@ -58,6 +58,12 @@ def word_set(text: str) -> set[str]:
     return set(words_without_marks(folded) or words(folded))
 
 
+def overlap(one: str, other: str) -> float:
+    """The Jaccard index of their words."""
+    first, second = word_set(one), word_set(other)
+    return len(first & second) / max(1, len(first | second))
+
+
 def count_words(text: str) -> int:
     """As `words`, but ICU's dictionaries split Thai, Lao, Khmer, Burmese and Japanese.
 

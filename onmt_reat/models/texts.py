@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from onmt_reat.corpus.history import SEPARATOR
-from onmt_reat.corpus.text import word_set
+from onmt_reat.corpus.text import overlap
 
 
 class Retrieved(Protocol):
@@ -40,15 +40,12 @@ class Prompt:
         return SEPARATOR.join(self.turns)
 
     def candidates_within(self, least_overlap: float) -> tuple[str, ...]:
-        """Those that answered a like conversation, by the Jaccard index of the two's words."""
+        """Those that answered a like conversation."""
         if not least_overlap:
             return self.candidates
-        own, others = word_set(self.stored_message), map(word_set, self.matched_messages)
-        return tuple(
-            text
-            for text, other in zip(self.candidates, others, strict=False)
-            if len(own & other) >= least_overlap * max(1, len(own | other))
-        )
+        matches = zip(self.candidates, self.matched_messages, strict=False)
+        own = self.stored_message
+        return tuple(text for text, asked in matches if overlap(own, asked) >= least_overlap)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,13 +3,14 @@
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import groupby, pairwise
 
+import regex
 import torch
 from torch import Tensor
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.sequences import BOS, EOS
-from onmt_reat.corpus.text import words_without_marks
+from onmt_reat.corpus.text import overlap, words_without_marks
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Scorer
@@ -17,9 +18,12 @@ from onmt_reat.models.pretrained.chat import CANDIDATE_LABEL
 from onmt_reat.models.texts import Prompt, Response, Responses
 from onmt_reat.models.tokens import message_ids, typed_ids
 
-FLAWS_VERSION = 3  # Raise it with any change to what counts as a flaw: studies cache by it.
+FLAWS_VERSION = 4  # Raise it with any change to what counts as a flaw: studies cache by it.
 _LOOP = 4  # Words that a fluent reply does not say twice.
 _ECHO = 0.7  # The share of its bigrams that it may take from one turn.
+_SAME_QUESTION = 0.4  # The overlap of their words.
+_QUESTION = regex.compile(r"(?<![^.!?。！？])[^.!?。！？]+[?？]")
+_NO_BLANK = regex.compile(r"\[[^\[\]]*? [^\[\]]*\]")  # A blank is one word.
 
 
 def repeats_a_bigram(said: Sequence[Hashable]) -> bool:
@@ -77,22 +81,42 @@ class FluentFlaws(Scorer):
     """The same for a pretrained generator, which spells well, and may say back a booking."""
 
     def forward(self, prompts: Sequence[Prompt], responses: Responses) -> Tensor:
-        def flawed(response: Response, turns: list[set[tuple[str, str]]]) -> bool:
-            said = _spoken(response.text)
-            bigrams, runs = (
-                list(pairwise(said)),
-                list(zip(*(said[n:] for n in range(_LOOP)), strict=False)),
-            )
-            is_echo = any(
-                sum(map(turn.__contains__, bigrams)) > max(1, _ECHO * len(bigrams))
-                for turn in turns
-            )
-            is_broken = not response.finished or CANDIDATE_LABEL in response.text
-            return is_broken or len(set(runs)) < len(runs) or is_echo
+        def flawed(response: Response, prompt: Prompt) -> bool:
+            checks = (_loops, _repeats_a_turn, _asks_again, _has_stray_markup)
+            return not response.finished or any(check(response.text, prompt) for check in checks)
 
-        heard = ([set(pairwise(_spoken(turn))) for turn in prompt.turns] for prompt in prompts)
-        groups = zip(responses, heard, strict=True)
-        return torch.tensor([[flawed(one, turns) for one in own] for own, turns in groups]).float()
+        groups = zip(responses, prompts, strict=True)
+        return torch.tensor(
+            [[flawed(one, prompt) for one in own] for own, prompt in groups]
+        ).float()
+
+
+def _loops(text: str, _: Prompt) -> bool:
+    said = _spoken(text)
+    runs = list(zip(*(said[n:] for n in range(_LOOP)), strict=False))
+    return len(set(runs)) < len(runs)
+
+
+def _repeats_a_turn(text: str, prompt: Prompt) -> bool:
+    bigrams = list(pairwise(_spoken(text)))
+    turns = (set(pairwise(_spoken(turn))) for turn in prompt.turns)
+    return any(
+        sum(map(turn.__contains__, bigrams)) > max(1, _ECHO * len(bigrams)) for turn in turns
+    )
+
+
+def _asks_again(text: str, prompt: Prompt) -> bool:
+    """A question that this side has just had answered."""
+    asked = _QUESTION.findall(".".join(prompt.turns[-2::-2]))
+    return any(
+        overlap(new, old) >= _SAME_QUESTION for new in _QUESTION.findall(text) for old in asked
+    )
+
+
+def _has_stray_markup(text: str, prompt: Prompt) -> bool:
+    """A piece of its prompt, or a blank of its own making, which no one would be asked to fill."""
+    read = " ".join((*prompt.turns, *prompt.candidates))
+    return CANDIDATE_LABEL in text or any(found not in read for found in _NO_BLANK.findall(text))
 
 
 def _spoken(text: str) -> list[str]:

@@ -103,6 +103,10 @@ def test_each_reply_is_checked_against_its_own_message(tmp_path):
         ("I'd like a table for two, tonight.", True),
         ("What can I do for you?", True),
         ("We have a nice table, and we have a nice table.", True),
+        ("Sure. So what may I do today?", False),
+        ("Sure. So what may I do for you?", True),
+        ("[Name] has a table at [time].", False),
+        ("It is at [the inn's address].", True),
         ("Of course. Past reply: For what time?", True),
     ],
 )

@@ -30,7 +30,7 @@ MOST_EPOCHS = 3
 # Where retrieval is weak, only the candidates of like messages are read.
 SMALL_HISTORY, WEAK_RECALL, LEAST_OVERLAP = 2_000, 0.7, 0.4
 REPEATING_OVERLAP = 0.8  # From here, the past reply is suggested before the drafts.
-FEWEST_STEPS = 5  # With time for fewer, a smaller backbone is taken.
+FEWEST_STEPS = 20  # With time for fewer, a smaller backbone is taken.
 # Shares of the time. The generator gets what is left.
 INDEXING_SHARE, ENCODER_TUNING_SHARE, REPORT_SHARE = 0.12, 0.06, 0.1
 RETRIEVAL_ALONE = 4  # Times its shares, where no generator is to be trained.
