@@ -18,7 +18,7 @@ from onmt_reat.models.pretrained.chat import CANDIDATE_LABEL
 from onmt_reat.models.texts import Prompt, Response, Responses
 from onmt_reat.models.tokens import message_ids, typed_ids
 
-FLAWS_VERSION = 4  # Raise it with any change to what counts as a flaw: studies cache by it.
+FLAWS_VERSION = 3  # Raise it with any change to what `Flaws` counts: studies cache by it.
 _LOOP = 4  # Words that a fluent reply does not say twice.
 _ECHO = 0.7  # The share of its bigrams that it may take from one turn.
 _SAME_QUESTION = 0.4  # The overlap of their words.
