@@ -56,7 +56,9 @@ def load_examples(
     if not settings.oracle:
         return examples
     pairs = np.arange(len(examples))
-    drawn = np.random.default_rng(0).integers(architecture.candidate_count, size=len(pairs))
+    drawn = (
+        np.random.default_rng(0).integers(architecture.candidate_count, size=len(pairs)).tolist()
+    )
     rows = zip(examples.stored_prompts_of(pairs), examples.texts, drawn, strict=True)
     prompts = [_with_candidate(one, text, one.stored_message, slot) for one, text, slot in rows]
     return replace(examples, prompts=prompts, prompt_of=pairs)

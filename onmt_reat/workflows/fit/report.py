@@ -40,7 +40,8 @@ class Report:
     def of(cls, model: Path, held_out: Sequence[Pair], count: int, deadline: float) -> "Report":
         """On `count` messages, or as many as there is time for."""
         responder = Responder.load(model)
-        pairs = [held_out[row] for row in np.random.default_rng(0).permutation(len(held_out))]
+        order = np.random.default_rng(0).permutation(len(held_out))
+        pairs = [held_out[row] for row in order.tolist()]
         vectors = Vectors(load_encoder(responder.folder))
         drafts: list[str] = []
         retrieved: list[str] = []
