@@ -10,6 +10,9 @@ from transformers import AutoModelForCausalLM
 
 from onmt_reat import Responder, SearchSettings
 from onmt_reat.corpus.conversations import Pair
+from onmt_reat.models.checkpoint import Checkpoint
+from onmt_reat.storage.formats import CHECKPOINT
+from onmt_reat.storage.tensors import save_tensors
 from onmt_reat.training.trainer import ReatTrainer
 from onmt_reat.workflows.fit import names, plan, report
 
@@ -156,6 +159,18 @@ def test_a_model_that_drafts_still_repeats_the_reply_to_the_same_message(fitted)
     assert [one.kind for one in same.replies] == ["past", "draft"]
     assert (message, same.text) in PAIRS
     assert {one.kind for one in other.replies} == {"draft"}
+
+
+def test_the_benchmark_times_a_model_that_drafts(fitted, history, tmp_path, capsys):
+    bench = ("bench", "--only", "suggesting", "--history", history, "--suggestions", 1, "--json")
+    with pytest.raises(SystemExit, match="a model of `reat fit` that drafts"):
+        toy.reat(*bench, "--model", fitted)
+    stored = Checkpoint(shutil.copytree(fitted, tmp_path / "model"))
+    save_tensors(stored.path, CHECKPOINT, {}, stored.header | {"serves_retrieval": False})
+    toy.reat(*bench, "--model", tmp_path / "model")
+    start_up, alone, *_, many = json.loads(capsys.readouterr().out)["results"]
+    assert alone["peer"]["system"] == "transformers" and alone["speedup"] > 0
+    assert start_up["ours"]["value"] > 0 < many["ours"]["value"]
 
 
 def used(model, sent):

@@ -16,11 +16,12 @@ from onmt_reat.models.pretrained.encoder import as_message
 from onmt_reat.models.pretrained.generator import PretrainedGenerator
 from onmt_reat.retrieval import semantic
 
-# Largest first, with the weights in their layers: it would take a download to count them.
+# Largest first: the weights in its layers, which it would take a download to count, and the steps
+# that it needs to be worth its slower drafts.
 BACKBONES = {
-    "HuggingFaceTB/SmolLM2-1.7B-Instruct": 1_611_000_000,
-    "HuggingFaceTB/SmolLM2-360M-Instruct": 315_000_000,
-    "HuggingFaceTB/SmolLM2-135M-Instruct": 106_000_000,
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": (1_611_000_000, 20),
+    "HuggingFaceTB/SmolLM2-360M-Instruct": (315_000_000, 8),
+    "HuggingFaceTB/SmolLM2-135M-Instruct": (106_000_000, 0),
 }
 BYTES_FOR_A_WEIGHT = 7  # All that a run holds at its peak.
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -30,7 +31,6 @@ MOST_EPOCHS = 3
 # Where retrieval is weak, only the candidates of like messages are read.
 SMALL_HISTORY, WEAK_RECALL, LEAST_OVERLAP = 2_000, 0.7, 0.4
 REPEATING_OVERLAP = 0.8  # From here, the past reply is suggested before the drafts.
-FEWEST_STEPS = 20  # With time for fewer, a smaller backbone is taken.
 # Shares of the time. The generator gets what is left.
 INDEXING_SHARE, ENCODER_TUNING_SHARE, REPORT_SHARE = 0.12, 0.06, 0.1
 RETRIEVAL_ALONE = 4  # Times its shares, where no generator is to be trained.
@@ -117,9 +117,9 @@ class Costs:
     def default_backbone(self, seconds: float, memory: float) -> str:
         """The largest that fits: on few pairs, it learns more than a smaller one does on many."""
         after_retrieval = seconds * (1 - ENCODER_TUNING_SHARE - INDEXING_SHARE)
-        for name, weights in BACKBONES.items():
+        for name, (weights, fewest_steps) in BACKBONES.items():
             left = after_retrieval - self.ending(weights, seconds)
-            has_time = self.training_steps(weights, 10**6, left) >= FEWEST_STEPS
+            has_time = self.training_steps(weights, 10**6, left) >= fewest_steps
             if has_time and weights * BYTES_FOR_A_WEIGHT <= memory:
                 return name
         return name
