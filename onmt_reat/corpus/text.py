@@ -13,6 +13,7 @@ _INVISIBLE = regex.compile(
 _NOT_A_LETTER = regex.compile(r"[\p{P}\s\ufeff]")
 _LETTERS = regex.compile(r"[[\p{L}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+", regex.V1)
 _WORD = regex.compile(r"(\p{Han}+)|([\w--\p{Han}]+(?:['’][\w--\p{Han}]+)*|(?=\S)\X)", regex.V1)
+_QUESTION = regex.compile(r"(?<![^.!?。！？])[^.!?。！？]+[?？]")
 _ENGLISH_SHARE = 0.75  # Of the words.
 _UNSPACED = regex.compile(r"[\p{Line_Break=Complex_Context}\p{Hiragana}\p{Katakana}]")
 
@@ -50,6 +51,10 @@ def words(text: str) -> list[str]:
 
 def words_without_marks(text: str) -> list[str]:
     return [word for word in words(text) if word[0].isalnum()]
+
+
+def questions_in(text: str) -> list[str]:
+    return _QUESTION.findall(text)
 
 
 def word_set(text: str) -> set[str]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import regex
+
+from onmt_reat.corpus.text import questions_in
 
 ENCODER = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -20,7 +21,6 @@ _RUNNER_UP_GAP = 0.05  # A further answer is shown only if it is about as near a
 _CONFIDENCE = {ENCODER: (4.42, 11.48, -2.53)}
 _MOST_LEAD = 0.3
 _SCORE_OF_NO_ANSWER = 0.3  # A short list has no near runner-up, but "none of these" is one.
-_ASKING = regex.compile(r"[^.!?。！？]+[?？]")
 _MOST_CHARACTERS_READ = 500  # About what an encoder reads of a text.
 _FEWEST_CHARACTERS_ASKED = 15  # "Can you help?" says nothing alone.
 
@@ -156,6 +156,6 @@ def _crowding(means: np.ndarray) -> np.ndarray:
 def parts(text: str) -> list[str]:
     """A mail's question is lost among its greetings and its story, so it is also read alone."""
     ending = text[-_MOST_CHARACTERS_READ:]
-    asked = (found.strip() for found in _ASKING.findall(ending)[-2:])
+    asked = (found.strip() for found in questions_in(ending)[-2:])
     long_enough = (found for found in asked if len(found.encode()) >= _FEWEST_CHARACTERS_ASKED)
     return list(dict.fromkeys([text, ending, *long_enough]))

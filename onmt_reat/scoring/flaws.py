@@ -10,7 +10,7 @@ from torch import Tensor
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.lexicon import Lexicon
 from onmt_reat.corpus.sequences import BOS, EOS
-from onmt_reat.corpus.text import overlap, words_without_marks
+from onmt_reat.corpus.text import overlap, questions_in, words_without_marks
 from onmt_reat.corpus.tokenizers import Tokenizer
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.interface import Scorer
@@ -22,7 +22,6 @@ FLAWS_VERSION = 3  # Raise it with any change to what `Flaws` counts: studies ca
 _LOOP = 4  # Words that a fluent reply does not say twice.
 _ECHO = 0.7  # The share of its bigrams that it may take from one turn.
 _SAME_QUESTION = 0.4  # The overlap of their words.
-_QUESTION = regex.compile(r"(?<![^.!?。！？])[^.!?。！？]+[?？]")
 _NO_BLANK = regex.compile(r"\[[^\[\]]*? [^\[\]]*\]")  # A blank is one word.
 
 
@@ -107,10 +106,8 @@ def _repeats_a_turn(text: str, prompt: Prompt) -> bool:
 
 def _asks_again(text: str, prompt: Prompt) -> bool:
     """A question that this side has just had answered."""
-    asked = _QUESTION.findall(".".join(prompt.turns[-2::-2]))
-    return any(
-        overlap(new, old) >= _SAME_QUESTION for new in _QUESTION.findall(text) for old in asked
-    )
+    asked = questions_in(".".join(prompt.turns[-2::-2]))
+    return any(overlap(new, old) >= _SAME_QUESTION for new in questions_in(text) for old in asked)
 
 
 def _has_stray_markup(text: str, prompt: Prompt) -> bool:

@@ -33,10 +33,6 @@ class Report:
     samples: Sequence[str] = ()
 
     @classmethod
-    def settled(cls, generator_wins: bool, reason: str) -> "Report":
-        return cls(generator_wins, [reason])
-
-    @classmethod
     def of(cls, model: Path, held_out: Sequence[Pair], count: int, deadline: float) -> "Report":
         """On `count` messages, or as many as there is time for."""
         responder = Responder.load(model)

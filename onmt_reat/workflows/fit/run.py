@@ -140,10 +140,11 @@ class _Run:
         if self.earlier:
             preparing = replace(preparing, context=self.preparing.context)
         prepare({"train": sources}, self.data, preparing, corpus=corpus)
+        folder = PreparedFolder.open(self.data)
         if self.recogniser:
-            add_recogniser(self.recogniser, PreparedFolder.open(self.data), conversations)
+            add_recogniser(self.recogniser, folder, conversations)
         self.pair_count = len(corpus.splits["train"])
-        recall = PreparedFolder.open(self.data).manifest["recall_at_1_of_10"]
+        recall = folder.manifest["recall_at_1_of_10"]
         if (
             self.pair_count >= plan.SMALL_HISTORY
             and recall
@@ -209,9 +210,9 @@ class _Run:
             held_out = not_indexed(held_out, self.earlier)
         deadline = self.deadline - 1.5 * self.costs.loading(self.weights)
         if not self.knows_language:
-            report = Report.settled(False, OTHER_LANGUAGE)
+            report = Report(False, [OTHER_LANGUAGE])
         elif not held_out:
-            report = Report.settled(self.drafted_before, NOTHING_NEW)
+            report = Report(self.drafted_before, [NOTHING_NEW])
         else:
             count = self.costs.reported(self.weights, self.seconds)
             report = Report.of(model, held_out, count, deadline)
