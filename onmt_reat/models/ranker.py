@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from onmt_reat.models.embedder import Embedder
+from onmt_reat.models.gru import GRU
 from onmt_reat.models.inputs import Padded, length_mask
-from onmt_reat.models.recurrent import GRU, Bidirectional
+from onmt_reat.models.recurrent import Bidirectional
 
 MAX_TOKENS = 48
 POOL = 3
@@ -16,12 +16,23 @@ FILTERS = 8
 DENSE_UNITS = 50
 
 
-class Features(NamedTuple):
-    """What the ranker knows of each text on its own. Vectors of padding are zero."""
+def in_whole_windows(lengths: Tensor) -> int:
+    """A side that holds them all. Then a score does not depend on the padding of its batch."""
+    return max(1, -(-int(lengths.max()) // POOL)) * POOL
 
-    embeddings: Tensor  # (texts, T, E)
-    states: Tensor  # (texts, T, 2 * GRU_UNITS)
+
+class Features(NamedTuple):
+    """What the ranker knows of each text on its own. The texts lie end to end."""
+
+    embeddings: Tensor  # (tokens, E)
+    states: Tensor  # (tokens, 2 * GRU_UNITS)
     lengths: Tensor  # (texts,)
+
+    def split(self, texts: int) -> list["Features"]:
+        """Into groups of so many texts."""
+        lengths = self.lengths.split(texts)
+        sizes = [int(group.sum()) for group in lengths]
+        return list(map(Features, self.embeddings.split(sizes), self.states.split(sizes), lengths))
 
 
 class Ranker(nn.Module):
@@ -36,28 +47,24 @@ class Ranker(nn.Module):
 
     def encode(self, texts: Padded) -> Features:
         """Texts may have up to `MAX_TOKENS` tokens."""
-        tokens, places = texts.ids.unique(return_inverse=True)
-        vectors, real = self.embeddings(tokens), texts.mask.unsqueeze(-1)
+        tokens, places = texts.ids[texts.mask].unique(return_inverse=True)
+        vectors = self.embeddings(tokens)
         states = self.gru.read_places(vectors, places, texts.lengths)
-        embeddings = nn.functional.embedding(places, vectors)
-        return Features(embeddings * real, states * real, texts.lengths)
+        return Features(nn.functional.embedding(places, vectors), states, texts.lengths)
 
-    def forward(self, messages: Features, responses: Features) -> Tensor:
-        """The score `(pairs,)` of each message with the response in the same row."""
-        matches = torch.stack(
-            [messages.embeddings @ responses.embeddings.mT, messages.states @ responses.states.mT],
-            dim=-1,
-        )
-        # Whole pooling windows, so that a score does not depend on the padding of its batch.
-        _, height, width, _ = matches.shape
-        matches = nn.functional.pad(matches, (0, 0, 0, -width % POOL, 0, -height % POOL))
+    def forward(self, matches: Tensor, heights: Tensor, widths: Tensor) -> Tensor:
+        """The score of each of the grids `(pairs, T, T', 2)` of a message against a response.
+
+        They hold the dot products of the embeddings and of the states, and zero for padding. Their
+        sides are `in_whole_windows`.
+        """
         weight, bias = (value.to(matches.dtype) for value in self.convolution.parameters())
         filtered = nn.functional.conv2d(matches.permute(0, 3, 1, 2), weight, bias, padding=1)
         pooled = nn.functional.max_pool2d(filtered, POOL).permute(0, 2, 3, 1).relu()
 
         _, rows, columns, _ = pooled.shape
-        real_rows = length_mask(messages.lengths / POOL, rows)[:, :, None, None]
-        real_columns = length_mask(responses.lengths / POOL, columns)[:, None, :, None]
+        real_rows = length_mask(heights / POOL, rows)[:, :, None, None]
+        real_columns = length_mask(widths / POOL, columns)[:, None, :, None]
         cells = (pooled * (real_rows & real_columns)).flatten(1).to(self.hidden.weight.dtype)
         # Cells beyond this batch's are zero, so their weights can be left out.
         grid = self.hidden.weight.unflatten(1, (MAX_TOKENS // POOL, -1, FILTERS))

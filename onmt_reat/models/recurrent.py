@@ -4,61 +4,14 @@ PyTorch's fused CPU kernel does not take packed sequences. Padding on the right 
 left-to-right pass, so every pass here is one, and the states of the padding are ignored.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from onmt_reat.hardware import computing_in
-from onmt_reat.models.dense import Projection
+from onmt_reat.models.gru import GRU
+from onmt_reat.models.inputs import length_mask
 
 _ROWS_IN_A_LENGTH_GROUP = 96
-
-
-def tanh(values: Tensor) -> Tensor:
-    return 2 * torch.sigmoid(2 * values) - 1  # PyTorch's own is several times slower on a CPU.
-
-
-class GRU(nn.GRU):
-    """`nn.GRU` from a zero state. It has no fused CPU kernel, and this loop is faster."""
-
-    def __init__(self, input_size: int, hidden_size: int) -> None:
-        super().__init__(input_size, hidden_size)
-        self._frozen: dict[torch.dtype, tuple[Projection, Projection]] = {}
-
-    def _projections(self, dtype: torch.dtype) -> tuple[Projection, Projection]:
-        input_weight, state_weight, input_bias, state_bias = self.parameters()
-        found = (
-            Projection(input_weight, input_bias, dtype),
-            Projection(state_weight, state_bias, dtype),
-        )
-        if not input_weight.requires_grad:  # They will not change, so they are prepared once.
-            self._frozen[dtype] = found
-        return found
-
-    def forward(self, inputs: Tensor, _: None = None) -> tuple[Tensor, Tensor]:  # type: ignore[override]
-        states = self.read(inputs)
-        return states, states[-1:]
-
-    def read(self, inputs: Tensor, places: Tensor | None = None) -> Tensor:
-        """States `(T, rows, H)` for `inputs` `(T, rows, E)`, or for `inputs[places]`.
-
-        With `places`, an input's part of the gates is computed once, however often it is read.
-        """
-        from_input, from_state = self._frozen.get(inputs.dtype) or self._projections(inputs.dtype)
-        gates = from_input(inputs)
-        if places is not None:
-            gates = nn.functional.embedding(places, gates)
-        sizes = [2 * self.hidden_size, self.hidden_size]
-        states = [gates.new_zeros(gates.shape[1], self.hidden_size)]
-        for step in gates.unbind():
-            input_gates, input_new = step.split(sizes, dim=-1)
-            state_gates, state_new = from_state(states[-1]).split(sizes, dim=-1)
-            reset, keep = (input_gates + state_gates).sigmoid_().chunk(2, dim=-1)
-            new = tanh(torch.addcmul(input_new, reset, state_new))
-            states.append(torch.lerp(new, states[-1], keep))
-        return torch.stack(states[1:])
 
 
 def _run(rnn: nn.RNNBase, inputs: Tensor, state: tuple[Tensor, Tensor] | None = None) -> Tensor:
@@ -106,15 +59,6 @@ class Bidirectional(nn.Module):
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
         """States `(..., T, size)` for `inputs` `(..., T, E)`. Those of padding mean nothing."""
-        return self._both_ways(_run, inputs, lengths)
-
-    def read_places(self, inputs: Tensor, places: Tensor, lengths: Tensor) -> Tensor:
-        """The same for `inputs[places]`, with `places` `(..., T)`. It needs a `GRU`."""
-        return self._both_ways(lambda gru, steps: gru.read(inputs, steps), places, lengths)
-
-    def _both_ways(
-        self, run: Callable[[Any, Tensor], Tensor], inputs: Tensor, lengths: Tensor
-    ) -> Tensor:
         time_major = inputs.flatten(0, lengths.dim() - 1).transpose(0, 1).contiguous()
         width, rows = time_major.shape[:2]
         steps = torch.arange(width, device=inputs.device)[:, None]
@@ -124,7 +68,28 @@ class Bidirectional(nn.Module):
         def mirrored(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, mirror).view_as(values)
 
-        rightward = run(self.rightward, time_major)
-        leftward = mirrored(run(self.leftward, mirrored(time_major)))
+        rightward = _run(self.rightward, time_major)
+        leftward = mirrored(_run(self.leftward, mirrored(time_major)))
         states = torch.cat([rightward.transpose(0, 1), leftward.transpose(0, 1)], dim=-1)
         return states.unflatten(0, lengths.shape)
+
+    def read_places(self, inputs: Tensor, places: Tensor, lengths: Tensor) -> Tensor:
+        """States `(tokens, size)` of the texts that `inputs[places]` holds end to end.
+
+        It needs a `GRU`, and computes nothing for padding.
+        """
+        assert isinstance(self.rightward, GRU) and isinstance(self.leftward, GRU)
+        ends = lengths.cumsum(0)
+        longest_first = lengths.argsort(descending=True, stable=True)
+        going_on = length_mask(lengths[longest_first], max(1, int(lengths.max()))).T
+        steps, texts = going_on.nonzero(as_tuple=True)
+        texts, sizes = longest_first[texts], going_on.sum(1).tolist()
+        directions = (
+            (self.rightward, (ends - lengths)[texts] + steps),
+            (self.leftward, ends[texts] - 1 - steps),
+        )
+        states = [
+            nn.functional.embedding(order.argsort(), gru.read(inputs, places[order], sizes))
+            for gru, order in directions
+        ]
+        return torch.cat(states, dim=1)

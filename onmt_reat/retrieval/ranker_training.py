@@ -9,12 +9,13 @@ from onmt_reat.corpus.batching import BatchOrder
 from onmt_reat.corpus.tokenised import TokenisedPairs
 from onmt_reat.hardware import CPU, choose_precision, fastest_adam
 from onmt_reat.models.inputs import Padded
-from onmt_reat.models.ranker import MAX_TOKENS, Features, Ranker
+from onmt_reat.models.matching import score_groups
+from onmt_reat.models.ranker import MAX_TOKENS, Ranker
 
 log = logging.getLogger(__name__)
 
-BATCH_SIZE = 64
-NEGATIVES = 4
+GROUP = 5  # Each message has the other responses of its group as negatives.
+BATCH_SIZE = 13 * GROUP
 MOST_EPOCHS = 5
 LEARNING_RATE = 2e-3
 MARGIN = 1.0
@@ -35,7 +36,7 @@ def train_ranker(
     losses = []
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 * (1 - step / steps))
-        loss = _hinge_loss(ranker, pairs, order[step])
+        loss = _hinge_loss(ranker, pairs, np.random.default_rng(step).permutation(order[step]))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -47,14 +48,12 @@ def train_ranker(
 
 
 def _hinge_loss(ranker: Ranker, pairs: TokenisedPairs, rows: np.ndarray) -> torch.Tensor:
-    """The negatives are other responses of the batch, which are encoded already."""
     message_rows = pairs.message_of[rows]
     messages = ranker.encode(Padded.of(pairs.messages, message_rows, MAX_TOKENS, CPU))
     responses = ranker.encode(Padded.of(pairs.responses, rows, MAX_TOKENS, CPU))
-    positive = ranker(messages, responses)
-    losses = []
-    for shift in range(1, NEGATIVES + 1):
-        negative = ranker(messages, Features(*(part.roll(shift, 0) for part in responses)))
-        mismatched = torch.from_numpy(np.roll(message_rows, shift) != message_rows)
-        losses.append((MARGIN - positive + negative).relu() * mismatched)
-    return torch.cat(losses).mean()
+    scores = score_groups(ranker, zip(messages.split(GROUP), responses.split(GROUP), strict=True))
+    groups = np.arange(len(rows)) // GROUP
+    asked, said = np.nonzero(groups[:, None] == groups)
+    mismatched = torch.from_numpy(message_rows[asked] != message_rows[said])
+    losses = (MARGIN - scores[asked == said][asked] + scores).relu() * mismatched
+    return losses.sum() / ((GROUP - 1) * len(rows))

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from onmt_reat.corpus.folder import RANKER_FILE, PreparedFolder
 from onmt_reat.corpus.sequences import Sequences
 from onmt_reat.hardware import CPU
 from onmt_reat.models.inputs import Padded, length_mask
-from onmt_reat.models.ranker import GRU_UNITS, MAX_TOKENS, POOL, Features, Ranker
+from onmt_reat.models.ranker import GRU_UNITS, MAX_TOKENS, POOL, Ranker, in_whole_windows
 from onmt_reat.storage.formats import RANKER
 from onmt_reat.storage.tensors import TensorFile, save_tensors
 
@@ -61,7 +62,9 @@ def score_pairs(
         right = _EncodedTexts(ranker, responses, response_rows[block])
         by_shape = np.lexsort((right.lengths, (left.lengths + POOL - 1) // POOL))
         for batch in _chunks(by_shape, _PAIRS_IN_A_BATCH):
-            scores[block[batch]] = ranker(left.features(batch), right.features(batch)).numpy()
+            (*asked, heights), (*said, widths) = left.padded(batch), right.padded(batch)
+            matches = [one @ other.mT for one, other in zip(asked, said, strict=True)]
+            scores[block[batch]] = ranker(torch.stack(matches, dim=-1), heights, widths).numpy()
     return scores
 
 
@@ -75,29 +78,25 @@ class _EncodedTexts:
     def __init__(self, ranker: Ranker, texts: Sequences, rows: np.ndarray) -> None:
         distinct, text_of_row = np.unique(rows, return_inverse=True)
         lengths = np.minimum(texts.lengths[distinct], MAX_TOKENS)
-        starts = np.empty_like(lengths)
-        batches = _chunks(np.argsort(lengths, kind="stable"), _TEXTS_IN_A_BATCH)
-        size = 1 + sum(len(batch) * max(1, lengths[batch[-1]]) for batch in batches)
+        starts = 1 + lengths.cumsum() - lengths
+        size = 1 + int(lengths.sum())
         dtype = ranker.embeddings.precision
         self._embeddings = torch.empty(size, ranker.embeddings.weight.shape[1], dtype=dtype)
         self._states = torch.empty(size, 2 * GRU_UNITS, dtype=dtype)
         self._embeddings[0] = self._states[0] = 0
-        end = 1
-        for batch in batches:
+        for batch in _chunks(np.arange(len(distinct)), _TEXTS_IN_A_BATCH):
             embeddings, states, _ = ranker.encode(
                 Padded.of(texts, distinct[batch], MAX_TOKENS, CPU)
             )
-            start, end = end, end + states.shape[:2].numel()
-            starts[batch] = np.arange(start, end, states.shape[1])
-            self._embeddings[start:end] = embeddings.flatten(0, 1)
-            self._states[start:end] = states.flatten(0, 1)
+            tokens = slice(starts[batch[0]], starts[batch[0]] + len(states))
+            self._embeddings[tokens], self._states[tokens] = embeddings, states
         self.lengths, self._starts = lengths[text_of_row], starts[text_of_row]
 
-    def features(self, positions: np.ndarray) -> Features:
+    def padded(self, positions: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+        """Their embeddings and states `(texts, T, _)`, and their lengths."""
         lengths = torch.from_numpy(self.lengths[positions])
-        # Whole pooling windows: the fewer shapes, the fewer kernels oneDNN has to compile.
-        width = max(1, -(-int(lengths.max()) // POOL)) * POOL
+        width = in_whole_windows(lengths)
         tokens = torch.from_numpy(self._starts[positions])[:, None] + torch.arange(width)
         tokens *= length_mask(lengths, width)
         look_up = torch.nn.functional.embedding
-        return Features(look_up(tokens, self._embeddings), look_up(tokens, self._states), lengths)
+        return look_up(tokens, self._embeddings), look_up(tokens, self._states), lengths

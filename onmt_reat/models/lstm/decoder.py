@@ -14,11 +14,11 @@ from torch import Tensor, nn
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.dense import Dense
 from onmt_reat.models.embedder import Embedder
+from onmt_reat.models.gru import tanh
 from onmt_reat.models.inputs import Padded
 from onmt_reat.models.lstm.attention import Attended, Attender, Attention, Weights
 from onmt_reat.models.lstm.copying import Copier, CopyLogits
 from onmt_reat.models.lstm.encoder import Memory
-from onmt_reat.models.recurrent import tanh
 
 _STEPS_WORTH_DROPPING = 3
 

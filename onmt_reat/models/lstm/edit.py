@@ -11,12 +11,13 @@ from torch import Tensor, nn
 
 from onmt_reat.models.dense import Dense
 from onmt_reat.models.embedder import Embedder
+from onmt_reat.models.gru import GRU
 from onmt_reat.models.inputs import Padded
 from onmt_reat.models.lstm.attention import Attender, Attention, Encoded
 from onmt_reat.models.lstm.batch import Batch
 from onmt_reat.models.lstm.decoder import Decoder
 from onmt_reat.models.lstm.encoder import Memory, encode, final_states
-from onmt_reat.models.recurrent import GRU, Bidirectional
+from onmt_reat.models.recurrent import Bidirectional
 
 
 class EditEncoder(EncoderBase):

@@ -12,6 +12,7 @@ from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.errors import ReatError
 from onmt_reat.hardware import CPU, PRECISIONS, cpu_has
 from onmt_reat.models.inputs import Padded
+from onmt_reat.models.matching import score_groups
 from onmt_reat.models.ranker import MAX_TOKENS, Features
 from onmt_reat.retrieval import lucene
 from onmt_reat.retrieval.index import LUCENE_FOLDER
@@ -80,7 +81,7 @@ def reranking(folder: PreparedFolder, count: int) -> Iterator[Row]:
     sample = range(0, len(messages), max(1, len(messages) // count))
     started = time.perf_counter()
     for row in (row for row in sample if pools[row]):
-        retriever.ranker(features([messages[row]]), features(pools[row]))
+        score_groups(retriever.ranker, [(features([messages[row]]), features(pools[row]))])
     plain = sum(len(pools[row]) for row in sample) / (time.perf_counter() - started)
 
     for name in ("bf16", "fp32") if cpu_has("avx512_bf16") else ("fp32",):
