@@ -1,6 +1,6 @@
 """Retrieval-Enhanced Adversarial Training for OpenNMT-py."""
 
-from onmt_reat.hook import ease_opennmts_import, limit_spinning
+from onmt_reat.hook import ease_opennmts_import, share_the_machine
 
 TYPE_CHECKING = False  # Importing `typing` would slow the start of every Python program.
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def __getattr__(name: str) -> object:
 
     if name != "ReatError":
         check_engines()
-        limit_spinning()
+        share_the_machine()
     return getattr(__import__(f"{__name__}.{_HOMES[name]}", fromlist=[name]), name)
 
 

@@ -52,6 +52,23 @@ def limit_spinning() -> None:
         os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
+def share_the_machine() -> None:
+    """For REAT's own work: stock OpenNMT-py keeps its threads."""
+    limit_spinning()
+    if "OMP_NUM_THREADS" not in os.environ:
+        when_imported("torch", _keep_within_the_cpu_limit)
+
+
+def _keep_within_the_cpu_limit(torch: "Any") -> None:
+    """PyTorch starts a thread for each of the host's cores, whatever a container may use."""
+    from joblib import cpu_count
+    from threadpoolctl import threadpool_limits
+
+    if (cores := cpu_count()) < torch.get_num_threads():
+        torch.set_num_threads(cores)
+        threadpool_limits(cores, "blas")
+
+
 def _execute_without_stock_only(execute: "Execute", module: ModuleType) -> None:
     import warnings
 

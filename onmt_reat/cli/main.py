@@ -24,7 +24,7 @@ from onmt_reat.cli import (
 )
 from onmt_reat.engines import check_engines
 from onmt_reat.errors import ReatError, reported_in_one_line
-from onmt_reat.hook import limit_spinning
+from onmt_reat.hook import share_the_machine
 
 _COMMANDS = (
     fit,
@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     with reported_in_one_line():
         check_engines()
-        limit_spinning()
+        share_the_machine()
         arguments = parser.parse_args(argv)
         _log_to(sys.stdout if arguments.command in (prepare, preview) else sys.stderr)
         arguments.command.run(arguments)

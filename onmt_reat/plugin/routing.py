@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from onmt_reat.engines import check_engines
 from onmt_reat.errors import ReatError, reported_in_one_line
+from onmt_reat.hook import share_the_machine
 from onmt_reat.models.architecture import MODEL_TYPES
 from onmt_reat.plugin.recipes import Given, read_config
 
@@ -24,6 +25,7 @@ def route(asks_for_reat: Callable[[Given], bool], handler: str, script: ModuleTy
         with reported_in_one_line():
             if asks_for_reat(given):
                 check_engines()
+                share_the_machine()
                 warnings.filterwarnings("ignore", "Using length penalty with alpha==0")
                 return import_module(handler).main(script._get_parser(), sys.argv[1:], given)
             if not find_spec("pyonmttok"):
