@@ -8,7 +8,7 @@ from onmt_reat.errors import ReatError
 
 _MODEL_PARTS = ["training", "adversarial", "decoding", "startup", "serving"]
 _USUAL_PARTS = [*_MODEL_PARTS, "search", "reranking"]
-_PARTS = [*_USUAL_PARTS, "prepare", "soak", "choosing", "suggesting"]
+_PARTS = [*_USUAL_PARTS, "prepare", "soak", "choosing", "suggesting", "answers"]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,11 +18,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--only",
         nargs="+",
         choices=_PARTS,
-        help="default: all but prepare, soak, choosing and suggesting",
+        help="default: all but prepare, soak, choosing, suggesting and answers",
     )
     add("--model", type=Path, help="a trained model, for `choosing` or `suggesting`")
     add("--history", type=Path, metavar="FILE", help="unseen conversations, for `suggesting`")
     add("--gguf", type=Path, metavar="FILE", help="the model's generator, converted for llama.cpp")
+    add("--encoder", metavar="NAME", help="for `answers` (default: that of `reat answers add`)")
     add("--gpu", action="store_true", help="train and decode on the first GPU")
     add("--json", action="store_true", help="print one JSON object in place of the table")
     for name, kind, default, meaning in (
@@ -34,6 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
             "messages to decode; ten times as many are searched for",
         ),
         ("--suggestions", POSITIVE_COUNT, 20, "messages that one client asks about"),
+        ("--answers", POSITIVE_COUNT, 100_000, "approved answers to search"),
         ("--soak-seconds", POSITIVE_COUNT, 600, "of load on the server"),
         ("--embedding-size", POSITIVE_COUNT, 300, "of both systems"),
         ("--hidden-size", POSITIVE_COUNT, 500, "of both systems"),
@@ -50,6 +52,7 @@ def run(arguments: Namespace) -> None:
     from onmt_reat.corpus.folder import PreparedFolder
     from onmt_reat.hardware import choose_device, reuse_freed_memory
     from onmt_reat.workflows.bench import (
+        answers,
         choosing,
         decoding,
         report,
@@ -82,7 +85,9 @@ def run(arguments: Namespace) -> None:
                 arguments.gguf,
             )
             rows += suggesting.suggesting(*given, Path(scratch))
-        if set(parts) - {"prepare", "suggesting"}:
+        if "answers" in parts:
+            rows += answers.answers(arguments.answers, arguments.encoder, Path(scratch))
+        if set(parts) - {"prepare", "suggesting", "answers"}:
             folder = PreparedFolder.open(arguments.data.resolve())
             sizes = (
                 arguments.steps,
@@ -105,6 +110,7 @@ def run(arguments: Namespace) -> None:
             reuse_freed_memory()
             if "search" in parts:
                 rows += retrieval.search(folder, 10 * arguments.messages)
+                rows += retrieval.past_reply(folder, arguments.messages)
             if "reranking" in parts:
                 rows += retrieval.reranking(folder, arguments.messages)
             if "choosing" in parts:

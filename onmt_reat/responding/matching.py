@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12
 _SPELLING_WEIGHT = 0.15  # An encoder blurs rare words, such as the names of products.
 _WORDING_RIDGE = 0.6  # The larger, the more questions it takes to show that a direction is noise.
 _CROWDING_WEIGHT, _NEIGHBOURS = 0.4, 10
-_ANSWERS_IN_A_BLOCK = 512
+_SHORTLIST = 256  # The answers nearest in meaning. Only these are weighed, however many there are.
 _RUNNER_UP_GAP = 0.05  # A further answer is shown only if it is about as near as the best.
 # The log-odds that an answer is right: weights of its similarity, of its lead, and a bias.
 _CONFIDENCE = {ENCODER: (4.42, 11.48, -2.53)}
@@ -86,6 +87,16 @@ class Match(NamedTuple):
     confidence: float | None
 
 
+class _Shortlist(NamedTuple):
+    """For one text. All but its vector have an item for each of some answers."""
+
+    vector: np.ndarray
+    answers: np.ndarray
+    similarities: np.ndarray
+    scores: np.ndarray
+    handicaps: np.ndarray
+
+
 class Matcher:
     """`questions` and `vectors` have an item for each answer."""
 
@@ -99,10 +110,8 @@ class Matcher:
         self._means = _unit([own.mean(0) for own in vectors])
         self._whitening = _whitening(vectors)
         self._whitened = _unit(self._means @ self._whitening)
-        counts = np.array(list(map(len, questions)))
-        self._least = least_similarity(counts)
-        # A lone question among many like it is near to their messages too.
-        self._handicaps = _CROWDING_WEIGHT * scale.similarity(_crowding(self._means)) / counts
+        self._counts = np.array(list(map(len, questions)))
+        self._least = least_similarity(self._counts)
         self._spelling = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True)
         self._spelt = self._spelling.fit_transform(map(" ".join, questions))
 
@@ -111,27 +120,33 @@ class Matcher:
         split = list(map(parts, texts))
         flat = [part for own in split for part in own]
         vectors = encode(flat)
-        similarities = self._scale.similarity(vectors @ self._means.T)
-        spelling = (self._spelling.transform(flat) @ self._spelt.T).toarray()
         meaning = self._scale.similarity(_unit(vectors @ self._whitening) @ self._whitened.T)
-        scores = meaning + _SPELLING_WEIGHT * spelling - self._handicaps
-        found = []
-        for rows in np.split(np.arange(len(flat)), np.cumsum(list(map(len, split)))[:-1]):
-            row = rows[scores[rows].max(1).argmax()]
-            found.append(self._best(vectors[row], similarities[row], scores[row]))
-        return found
+        weighed = map(self._weighed, vectors, meaning, self._spelling.transform(flat))
+        return [
+            self._best(max(islice(weighed, len(own)), key=lambda one: one.scores.max()))
+            for own in split
+        ]
 
-    def _best(
-        self, vector: np.ndarray, similarities: np.ndarray, scores: np.ndarray
-    ) -> list[Match]:
+    def _weighed(self, vector: np.ndarray, meaning: np.ndarray, spelt: Any) -> _Shortlist:
+        answers = np.sort(np.argpartition(-meaning, min(_SHORTLIST, len(meaning)) - 1)[:_SHORTLIST])
+        means, similarity = self._means[answers], self._scale.similarity
+        # A lone question among many like it is near to their messages too.
+        handicaps = _CROWDING_WEIGHT * similarity(_crowding(means)) / self._counts[answers]
+        spelling = self._spelt[answers] @ spelt.toarray()[0]
+        scores = meaning[answers] + _SPELLING_WEIGHT * spelling - handicaps
+        return _Shortlist(vector, answers, similarity(means @ vector), scores, handicaps)
+
+    def _best(self, shortlist: _Shortlist) -> list[Match]:
+        vector, answers, similarities, scores, handicaps = shortlist
         found = []
         for place in np.argsort(-scores).tolist():
+            answer = int(answers[place])
             lead = scores[place] - np.delete(scores, place).max(initial=-np.inf)
-            if lead < -_RUNNER_UP_GAP or similarities[place] < self._least[place]:
+            if lead < -_RUNNER_UP_GAP or similarities[place] < self._least[answer]:
                 break
-            question = int((self._vectors[place] @ vector).argmax())
-            lead = min(lead, scores[place] + self._handicaps[place] - _SCORE_OF_NO_ANSWER)
-            found.append(Match(place, question, self._scale.confidence(similarities[place], lead)))
+            question = int((self._vectors[answer] @ vector).argmax())
+            lead = min(lead, scores[place] + handicaps[place] - _SCORE_OF_NO_ANSWER)
+            found.append(Match(answer, question, self._scale.confidence(similarities[place], lead)))
         return found
 
 
@@ -148,8 +163,7 @@ def _whitening(vectors: Sequence[np.ndarray]) -> np.ndarray:
 
 def _crowding(means: np.ndarray) -> np.ndarray:
     """The mean cosine of each to its nearest others."""
-    blocks = np.array_split(means, 1 + len(means) // _ANSWERS_IN_A_BLOCK)
-    nearest = np.vstack([np.sort(own @ means.T)[:, -1 - _NEIGHBOURS : -1].copy() for own in blocks])
+    nearest = np.sort(means @ means.T)[:, -1 - _NEIGHBOURS : -1]
     return nearest.sum(1) / max(nearest.shape[1], 1)
 
 

@@ -39,3 +39,15 @@ def test_confidence_falls_when_two_answers_are_as_near():
 def test_a_weak_match_is_not_sure_for_want_of_a_runner_up():
     for answers in ([[[1, 0, 0]]], [[[1, 0, 0]], [[0, 1, 0]]]):
         assert first(answers, [0.38, 0, 0.92]).confidence < 0.6
+
+
+def test_a_shortlist_finds_what_weighing_every_answer_would(monkeypatch):
+    rng = np.random.default_rng(0)
+    topics = rng.normal(size=(40, 64))
+    points = topics[rng.integers(40, size=600)] + 0.7 * rng.normal(size=(600, 64))
+    messages = points[:30] + 0.5 * rng.normal(size=(30, 64))
+    answers = points[:, None].tolist()
+    short = [first(answers, message) for message in messages]
+    monkeypatch.setattr("onmt_reat.responding.matching._SHORTLIST", len(answers))
+    assert [one.answer for one in short] == list(range(30))
+    assert np.allclose(short, [first(answers, message) for message in messages], atol=0.01)

@@ -40,4 +40,13 @@ def test_both_systems_run_through_their_commands(data, capsys):
     toy.reat("bench", "--data", data, "--json", "--only", "training", "search", "reranking", *sizes)
     results = json.loads(capsys.readouterr().out)["results"]
     assert {"Likelihood training", "Re-ranking"} < {row["work"] for row in results}
-    assert all(row["ours"]["value"] > 0 < row["peer"]["value"] for row in results)
+    alone = [row for row in results if row["peer"] is None]
+    assert [row["work"][:12] for row in alone] == ["A past reply"]
+    assert all(row["ours"]["value"] > 0 for row in results)
+    assert all(row["speedup"] > 0 for row in results if row not in alone)
+
+
+def test_approved_answers_are_timed_through_the_server(hub, capsys):
+    toy.reat("bench", "--json", "--only", "answers", "--answers", 300, "--encoder", hub / "bert")
+    search, _ = json.loads(capsys.readouterr().out)["results"]
+    assert search["work"].startswith("An approved answer among 300") and search["ours"]["value"] > 0

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
+from statistics import median
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from onmt_reat.models.matching import score_groups
 from onmt_reat.models.ranker import MAX_TOKENS, Features
 from onmt_reat.retrieval import lucene
 from onmt_reat.retrieval.index import LUCENE_FOLDER
+from onmt_reat.retrieval.opening import open_retriever
 from onmt_reat.retrieval.retriever import LuceneRetriever
 from onmt_reat.workflows.bench.measure import Figure, Row
 
@@ -50,6 +52,18 @@ def search(folder: PreparedFolder, count: int) -> Iterator[Row]:
         yield Row("Search, against bm25s", "queries/s", Figure("REAT", rate), bm25s)
     else:
         log.info("bm25s is left out: `pip install bm25s numba` adds it")
+
+
+def past_reply(folder: PreparedFolder, count: int) -> Iterator[Row]:
+    """One message at a time, searched for and ranked by the folder's own kind of retrieval."""
+    retriever, messages, seconds = open_retriever(folder), folder.messages("test")[:count], []
+    retriever.retrieve(messages)  # A warm-up.
+    for message in messages:
+        started = time.perf_counter()
+        retriever.retrieve([message])
+        seconds.append(time.perf_counter() - started)
+    work = f"A past reply among {len(folder.tokenised('train')):,}, median"
+    yield Row(work, "ms", Figure("REAT", 1000 * median(seconds)))
 
 
 def _bm25s_rate(documents: list[str], queries: list[str], size: int) -> float:
