@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-# On AMD processors oneDNN multiplies fp32 matrices twice as fast as PyTorch's default, MKL.
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in (
-    "AVX2",
-    "AVX512",
+# With AVX-512 on an AMD processor, oneDNN multiplies fp32 matrices twice as fast as PyTorch's
+# default, MKL. With AVX2 it is the slower one.
+_HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 )
 _BLOCK = 2048
 
