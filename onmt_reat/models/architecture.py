@@ -26,6 +26,7 @@ class Architecture:
     reat_generator_candidates: bool = True
     reat_discriminator_candidates: bool = True
     reat_discriminator_memory: bool = False
+    reat_word2vec_output: bool = False
     reat_copy: bool = False
     reat_backbone: str = "HuggingFaceTB/SmolLM2-360M-Instruct"
     reat_discriminator_backbone: str = "cross-encoder/ms-marco-MiniLM-L6-v2"

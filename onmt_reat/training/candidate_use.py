@@ -8,11 +8,12 @@ import numpy as np
 import torch
 
 from onmt_reat.corpus.batching import similar_batches
-from onmt_reat.evaluation.metrics import Measure
+from onmt_reat.evaluation.metrics import Measure, Replies
 from onmt_reat.models.interface import Generator, Scorer
 from onmt_reat.models.texts import Prompt, Response, take
-from onmt_reat.search.decoding import BATCH_SIZE, score_responses
+from onmt_reat.search.decoding import BATCH_SIZE, score_responses, search
 from onmt_reat.search.sampling import sample
+from onmt_reat.search.settings import SearchSettings
 from onmt_reat.training.examples import Examples
 
 
@@ -43,10 +44,29 @@ class SwapTest:
             found["swap_perplexity_rise"] = self._perplexity_rise(generator, log_probs)
         if self.size > 1 and discriminator and architecture.reat_discriminator_candidates:
             samples = self.samples(generator, temperature)
-            own = found["discriminator_accuracy"] = self.accuracy(discriminator, samples)
-            swapped = self.accuracy(discriminator, samples, swapped=True)
-            found["swap_accuracy_fall"] = lambda counts: own(counts) - swapped(counts)
+            own, fall = self.accuracy_and_fall(discriminator, samples)
+            found |= {"discriminator_accuracy": own, "swap_accuracy_fall": fall}
         return found
+
+    def accuracy_and_fall(
+        self, discriminator: Scorer, samples: Sequence[Response]
+    ) -> tuple[Measure, Measure]:
+        own = self.accuracy(discriminator, samples)
+        swapped = self.accuracy(discriminator, samples, swapped=True)
+        return own, lambda counts: own(counts) - swapped(counts)
+
+    def chrf_fall(self, generator: Generator, settings: SearchSettings) -> Measure:
+        """The share of its replies' chrF that the generator loses."""
+        references: list[list[str]] = [[] for _ in range(self.size)]
+        for message, human in zip(self._message_of, self._human, strict=True):
+            references[message].append(human.text)
+
+        def chrf(prompts: list[Prompt]) -> Measure:
+            found = search(generator, take(prompts, self._first_pairs), settings)
+            return Replies([best.text for (best,) in found]).chrf(references)
+
+        own, swapped = chrf(self._own), chrf(self._swapped)
+        return lambda counts: 1 - swapped(counts) / whole if (whole := own(counts)) else 0.0
 
     @torch.no_grad()
     def samples(self, generator: Generator, temperature: float) -> list[Response]:

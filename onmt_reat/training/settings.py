@@ -9,7 +9,7 @@ from onmt_reat.bounds import AMOUNT, COUNT, POSITIVE_COUNT, SHARE, bounded, opti
 _ALWAYS_DECISIVE = (
     *("generator_candidates", "discriminator_candidates", "copy", "earlier_replies"),
     *("discriminator_steps", "adversarial_rounds", "valid_messages"),
-    *("planted_replies", "planted_prototypes", "oracle"),
+    *("planted_replies", "planted_prototypes", "oracle", "word2vec_output"),
 )
 
 
@@ -21,6 +21,9 @@ class ReatSettings:
     discriminator_candidates: bool = option(True, switch, "The discriminator reads them.")
     discriminator_memory: bool = option(
         False, switch, "The LSTM discriminator keeps the message and candidates in its cells."
+    )
+    word2vec_output: bool = option(
+        False, switch, "The LSTM generator's output layer starts from Word2Vec and token counts."
     )
     copy: bool = option(False, switch, "The generator may copy tokens from what it reads.")
     earlier_replies: float = option(

@@ -67,6 +67,20 @@ def test_a_discriminator_that_only_looks_up_loses_half_its_accuracy(folder):
     assert found == [1, 0.5]
 
 
+def test_a_generator_that_only_quotes_loses_all_its_chrf(folder, monkeypatch):
+    examples = Examples.load(folder, "valid", Architecture())
+    # No two messages' replies share a character.
+    said = [chr(0x4E00 + message) * 6 for message in range(len(examples.prompts))]
+    prompts = [Prompt(one.turns, (text,)) for one, text in zip(examples.prompts, said, strict=True)]
+    texts = [said[message] for message in examples.pairs.message_of]
+    test = SwapTest(replace(examples, prompts=prompts, texts=texts), np.arange(len(examples)))
+    for reply, fall in ((lambda prompt: prompt.candidates[0], 1), (lambda _: said[0], 0)):
+        monkeypatch.setattr(
+            candidate_use, "search", lambda _, asked, __, r=reply: [[Response(r(p))] for p in asked]
+        )
+        assert whole(test.chrf_fall(None, None), test.size) == fall
+
+
 def test_validation_agrees_with_the_swap_test_alone(model, folder):
     generator = Checkpoint(model).generator(folder)
     validator = Validator(folder, generator, ReatSettings(valid_messages=7))

@@ -22,7 +22,7 @@ from onmt_reat.models.lstm.batcher import Batcher
 from onmt_reat.models.lstm.decoder import Steps, Unrolling
 from onmt_reat.models.lstm.encoder import Memory
 from onmt_reat.models.lstm.explaining import attention_maps
-from onmt_reat.models.lstm.output import target_log_probs
+from onmt_reat.models.lstm.output import start_from_word2vec, target_log_probs
 from onmt_reat.models.lstm.quantised import Int8Projection
 from onmt_reat.models.texts import Prompt, Responses
 from onmt_reat.models.tokens import message_ids
@@ -47,6 +47,8 @@ class LstmGenerator(Generator, NMTModel):
 
     def initialise(self, folder: PreparedFolder) -> None:
         self.encoder.embeddings.load_word2vec(folder)
+        if self.architecture.reat_word2vec_output:
+            start_from_word2vec(self.output, folder)
 
     def set_precision(self, precision: torch.dtype) -> None:
         self.encoder.embeddings.precision = precision

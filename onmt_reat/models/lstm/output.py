@@ -1,12 +1,32 @@
-"""The output layer fused with its loss: the largest cost of a training step."""
+"""The output layer: how it may start, and its loss, which is the largest cost of a step."""
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from onmt_reat.corpus.embeddings import resized
+from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.sequences import EOS
 from onmt_reat.models.dense import Dense, product, weight_gradient
 from onmt_reat.models.lstm.copying import CopyLogits
+
+WORD2VEC_LENGTH = 2.0  # Of a row, when training starts.
+
+
+@torch.no_grad()
+def start_from_word2vec(layer: Dense, folder: PreparedFolder) -> None:
+    """Then one linear map takes any word that was read to the same word written.
+
+    From random rows, the decoder has to learn that for each word apart.
+    """
+    vectors, responses = folder.embeddings(), folder.tokenised("train").responses
+    size = min(vectors.shape[1], layer.in_features)
+    layer.weight.zero_()[:, :size] = resized(vectors, size) * WORD2VEC_LENGTH
+    counts = 1 + np.bincount(responses.ids, minlength=layer.out_features)
+    counts[EOS] += len(responses)
+    layer.bias.copy_(torch.from_numpy(np.log(counts / counts.mean())))
 
 
 def target_log_probs(

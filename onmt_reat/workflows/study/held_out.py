@@ -8,7 +8,10 @@ import numpy as np
 from onmt_reat.errors import ReatError
 from onmt_reat.evaluation.metrics import Measure
 from onmt_reat.evaluation.significance import estimate
+from onmt_reat.hardware import choose_device
 from onmt_reat.models.checkpoint import Checkpoint
+from onmt_reat.models.interface import Generator, Scorer
+from onmt_reat.search.settings import SearchSettings
 from onmt_reat.storage.atomic import stored_lines
 from onmt_reat.training.candidate_use import SwapTest
 from onmt_reat.training.examples import Examples
@@ -24,29 +27,41 @@ def candidate_use(model: Path, runs: Runs) -> dict[str, object]:
     if not (architecture.reat_generator_candidates or architecture.reat_discriminator_candidates):
         return {}
     test = _swap_test(checkpoint, runs)
-    models = checkpoint.generator(runs.folder), checkpoint.discriminator(runs.folder)
-    return _estimates(test.measures(*models, _temperature(checkpoint)), test.size)
+    generator, discriminator = _models(checkpoint, runs)
+    measures = test.measures(generator, discriminator, _temperature(checkpoint))
+    if "swap_perplexity_rise" in measures:
+        beam = SearchSettings(beam_size=5, max_length=architecture.tgt_seq_length_trunc)
+        measures["swap_chrf_fall"] = test.chrf_fall(generator, beam)
+    return _estimates(measures, test.size)
 
 
 def table4(without: Path, with_candidates: Path, runs: Runs) -> dict[str, object]:
     """The two discriminators' accuracy on one set of samples from the generator they share."""
     checkpoint = Checkpoint(with_candidates)
     test = _swap_test(checkpoint, runs)
-    samples = test.samples(checkpoint.generator(runs.folder), _temperature(checkpoint))
-    blind, reading = (
-        Checkpoint(path).discriminator(runs.folder) for path in (without, checkpoint.path)
-    )
+    generator, reading = _models(checkpoint, runs)
+    _, blind = _models(Checkpoint(without), runs)
+    samples = test.samples(generator, _temperature(checkpoint))
     if blind is None or reading is None:
         raise ReatError("table 4 needs a recipe whose reat_discriminator_steps is above 0")
-    plain, own = test.accuracy(blind, samples), test.accuracy(reading, samples)
-    swapped = test.accuracy(reading, samples, swapped=True)
+    plain = test.accuracy(blind, samples)
+    own, fall = test.accuracy_and_fall(reading, samples)
     measures = {
         "without": plain,
         "with": own,
         "gain": lambda counts: own(counts) - plain(counts),
-        "swap_accuracy_fall": lambda counts: own(counts) - swapped(counts),
+        "swap_accuracy_fall": fall,
     }
     return _estimates(measures, test.size)
+
+
+def _models(checkpoint: Checkpoint, runs: Runs) -> tuple[Generator, Scorer | None]:
+    device = choose_device(0 if runs.gpu else -1)
+    generator, discriminator = (
+        checkpoint.generator(runs.folder),
+        checkpoint.discriminator(runs.folder),
+    )
+    return generator.to(device), discriminator and discriminator.to(device)
 
 
 def _swap_test(checkpoint: Checkpoint, runs: Runs) -> SwapTest:

@@ -29,6 +29,7 @@ _GUARDS = {
 }
 _CANDIDATE_USE = {
     "swap_perplexity_rise": ("Rise in perplexity", "+.1%"),
+    "swap_chrf_fall": ("Fall in chrF", "+.1%"),
     "discriminator_accuracy": ("Discriminator's accuracy", ".1%"),
     "swap_accuracy_fall": ("Fall in accuracy", "+.1%"),
 }
