@@ -1,8 +1,9 @@
 """Fits, on `valid`, how a trained model chooses among its replies."""
 
 import logging
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from scipy.special import log_expit
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.evaluation.resemblance import Resemblance
 from onmt_reat.models.checkpoint import Checkpoint
+from onmt_reat.models.interface import Generator, Scorer
+from onmt_reat.models.texts import Prompt, Response
 from onmt_reat.scoring.choosing import Choosing, build_scorers
 from onmt_reat.scoring.pool import Pool, PoolSettings, write_pools
 from onmt_reat.search.settings import SearchSettings
@@ -25,53 +28,82 @@ log = logging.getLogger(__name__)
 MOST_MESSAGES = 2_000
 
 
-def add_choosing(
-    model: Path,
-    out: Path,
-    folder: PreparedFolder,
-    pool: PoolSettings,
-    rewards: Iterable[str] = (),
-    weights: Mapping[str, float] = {},
-) -> None:
-    """Write `model` to `out`, which may be the same file, with its way of choosing.
+@dataclass
+class ChoiceFitter:
+    """Finds how a model is to choose.
 
     Given `weights`, and their `bias`, sum to the log-odds of a good reply. Otherwise they are
     fitted, and the registered scorers that were `rewards` take part too.
     """
-    checkpoint = Checkpoint(model)
-    if weights:
-        of_scorers = {name: weight for name, weight in weights.items() if name != "bias"}
-        discriminator = checkpoint.discriminator(folder) if "discriminator" in weights else None
-        build_scorers(of_scorers, checkpoint.architecture, folder, discriminator, None)  # A check.
-        choosing = Choosing(pool, of_scorers, 1.0, weights.get("bias", 0.0))
+
+    folder: PreparedFolder
+    pool: PoolSettings
+    rewards: Iterable[str] = ()
+    weights: Mapping[str, float] = field(default_factory=dict)
+
+    def __call__(
+        self,
+        generator: Generator,
+        discriminator: Scorer | None,
+        rows: Sequence[int],
+        prompts: Sequence[Prompt],
+    ) -> list[Response]:
+        """What a model in training would choose, were training to end now."""
+        choosing, pools = self.fitted(generator, discriminator, rows, prompts)
+        return [pool.responses[choosing.ranking(pool)[0].place] for pool in pools]
+
+    def given(self) -> Choosing:
+        of_scorers = {name: weight for name, weight in self.weights.items() if name != "bias"}
+        return Choosing(self.pool, of_scorers, 1.0, self.weights.get("bias", 0.0))
+
+    def fitted(
+        self,
+        generator: Generator,
+        discriminator: Scorer | None,
+        rows: Sequence[int],
+        prompts: Sequence[Prompt],
+    ) -> tuple[Choosing, list[Pool]]:
+        """On the messages at these `rows` of `valid`."""
+        folder = self.folder
+        # Its rare words hold names, so it is not stored where no check needs it.
+        lexicon = None if generator.is_fluent or self.weights else folder.lexicon
+        wanted = self.given().weights or ("ranker", "discriminator", "likelihood", *self.rewards)
+        names = [name for name in wanted if discriminator or name != "discriminator"]
+        architecture = generator.architecture
+        scorers = build_scorers([*names, "flaws"], architecture, folder, discriminator, lexicon)
+        pools = write_pools(generator, scorers, prompts, self.pool, SearchSettings())
+        if self.weights:
+            return replace(self.given(), weights={n: self.weights[n] for n in names}), pools
+        qualities = [
+            self._resemblance(row, [response.text for response in found.responses])
+            for row, found in zip(rows, pools, strict=True)
+        ]
+        return replace(fit(self.pool, pools, np.array(qualities)), lexicon=lexicon), pools
+
+    @cached_property
+    def _resemblance(self) -> Resemblance:
+        return Resemblance.of(self.folder.pairs("valid"))
+
+
+def add_choosing(model: Path, out: Path, fitter: ChoiceFitter) -> None:
+    """Write `model` to `out`, which may be the same file, with its way of choosing."""
+    checkpoint, folder = Checkpoint(model), fitter.folder
+    if fitter.weights:
+        choosing = fitter.given()
+        names = choosing.weights
+        discriminator = checkpoint.discriminator(folder) if "discriminator" in names else None
+        build_scorers(names, checkpoint.architecture, folder, discriminator, None)  # A check.
     else:
-        choosing = _fitted(checkpoint, folder, pool, rewards)
+        generator = checkpoint.generator(folder)
+        generator.freeze(torch.float32)
+        examples = Examples.load(folder, "valid", checkpoint.architecture)
+        rows = np.random.default_rng(0).permutation(len(examples.prompts))[:MOST_MESSAGES]
+        log.info(f"Fitting the choice of replies on {len(rows):,} messages of valid")
+        parts = generator, checkpoint.discriminator(folder)
+        choosing, _ = fitter.fitted(*parts, rows.tolist(), examples.prompts_at(rows))
+        log.info("  " + ", ".join(f"{n} {weight:.3f}" for n, weight in choosing.weights.items()))
     header = checkpoint.header | {"choosing": choosing.stored()}
     save_tensors(out, CHECKPOINT, checkpoint.tensors(), header)
-
-
-def _fitted(
-    checkpoint: Checkpoint, folder: PreparedFolder, pool: PoolSettings, rewards: Iterable[str]
-) -> Choosing:
-    architecture = checkpoint.architecture
-    generator, discriminator = checkpoint.generator(folder), checkpoint.discriminator(folder)
-    # Its rare words hold names, so it is not stored where no check needs it.
-    lexicon = None if generator.is_fluent else folder.lexicon
-    generator.freeze(torch.float32)
-    names = ["ranker", *["discriminator"] * bool(discriminator), "likelihood", *rewards, "flaws"]
-    scorers = build_scorers(names, architecture, folder, discriminator, lexicon)
-    examples = Examples.load(folder, "valid", architecture)
-    rows = np.random.default_rng(0).permutation(len(examples.prompts))[:MOST_MESSAGES]
-    log.info(f"Fitting the choice of replies on {len(rows):,} messages of valid")
-    pools = write_pools(generator, scorers, examples.prompts_at(rows), pool, SearchSettings())
-    resemblance = Resemblance.of(folder.pairs("valid"))
-    qualities = [
-        resemblance(row, [response.text for response in found.responses])
-        for row, found in zip(rows.tolist(), pools, strict=True)
-    ]
-    choosing = replace(fit(pool, pools, np.array(qualities)), lexicon=lexicon)
-    log.info("  " + ", ".join(f"{name} {weight:.3f}" for name, weight in choosing.weights.items()))
-    return choosing
 
 
 def fit(settings: PoolSettings, pools: list[Pool], qualities: np.ndarray) -> Choosing:

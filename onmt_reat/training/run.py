@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from onmt.utils.optimizers import make_learning_rate_decay_fn
@@ -33,6 +33,9 @@ from onmt_reat.training.state import Adam, State
 from onmt_reat.training.trainer import ReatTrainer
 from onmt_reat.training.updates import Updates
 from onmt_reat.training.validation import Validator
+
+if TYPE_CHECKING:
+    from onmt_reat.training.fitting import ChoiceFitter
 
 log = logging.getLogger(__name__)
 
@@ -72,9 +75,14 @@ def train(opt: Namespace, processes: Processes, deadline: float = math.inf) -> N
 def add_choosing_of(opt: Namespace, model: Path, out: Path) -> None:
     from onmt_reat.training.fitting import add_choosing  # Slow to import.
 
-    folder = PreparedFolder.open(Path(opt.reat_data))
+    add_choosing(model, out, _fitter(opt, PreparedFolder.open(Path(opt.reat_data))))
+
+
+def _fitter(opt: Namespace, folder: PreparedFolder) -> "ChoiceFitter":
+    from onmt_reat.training.fitting import ChoiceFitter  # Slow to import.
+
     pool = settings_from(PoolSettings, vars(opt), "reat_pool_")
-    add_choosing(model, out, folder, pool, opt.reat_rewards, opt.reat_choice_weights)
+    return ChoiceFitter(folder, pool, opt.reat_rewards, opt.reat_choice_weights)
 
 
 def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None) -> ReatTrainer:
@@ -95,7 +103,8 @@ def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None)
     if settings.oracle:
         log.warning("-reat_oracle gives the models the answers: this run is a check, not for use")
     examples = load_examples(folder, "train", architecture, settings)
-    validator = Validator(folder, state.generator, settings)
+    chooser = _fitter(opt, folder) if opt.reat_choose else None
+    validator = Validator(folder, state.generator, settings, chooser)
 
     options = {f"-{name}": getattr(opt, name) for name in DECISIVE_OPTIONS}
     options |= {f"-reat_{name}": value for name, value in settings.decisive().items()}

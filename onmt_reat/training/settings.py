@@ -11,6 +11,7 @@ _ALWAYS_DECISIVE = (
     *("discriminator_steps", "adversarial_rounds", "valid_messages"),
     *("planted_replies", "planted_prototypes", "oracle", "word2vec_output"),
 )
+_DECODING = ("valid_length_penalty", "valid_alpha")  # They shape no step, like `-reat_choose`.
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,9 @@ class ReatSettings:
     flaw_penalty: float = option(
         0.0, AMOUNT, "Taken from the reward of a flawed sample, such as an echo."
     )
+    sense_reward: float = option(
+        0.0, AMOUNT, "Weight in the reward of the chance that a sample is sensible."
+    )
     kl_weight: float = option(
         0.0, AMOUNT, "Taken from the reward for each nat that a sample gained since pre-training."
     )
@@ -75,15 +79,11 @@ class ReatSettings:
 
     valid_messages: int = option(1000, POSITIVE_COUNT, "Most messages to validate on.")
     valid_rounds: int = option(5, POSITIVE_COUNT, "Validate after this many adversarial rounds.")
-    chrf_loss: float = option(
-        0.1, SHARE, "The share of the pre-trained chrF that the best model may lose."
-    )
-    repetition_gain: float = option(
-        0.02, SHARE, "How far the best model's share of repetitive replies may rise."
-    )
+    valid_length_penalty: str = option("avg", str, "Of validation's beam search: none, wu or avg.")
+    valid_alpha: float = option(1.0, bounded(float, -10, 10), "Of that length penalty.")
 
     def decisive(self) -> dict[str, Any]:
         """Those that shape the result, so that tuning the later phases spares pre-trained runs."""
         if self.discriminator_steps or self.adversarial_rounds:
-            return asdict(self)
+            return {name: value for name, value in asdict(self).items() if name not in _DECODING}
         return {name: getattr(self, name) for name in _ALWAYS_DECISIVE}

@@ -12,11 +12,12 @@ import torch
 from onmt.trainer import Trainer
 
 from onmt_reat.errors import ReatError
+from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.training.reporting import Reporter
 from onmt_reat.training.saver import Saver
 from onmt_reat.training.schedule import Phase, Step, Update
 from onmt_reat.training.state import State
-from onmt_reat.training.updates import Loss, Updates
+from onmt_reat.training.updates import Loss, Updates, with_weights
 from onmt_reat.training.validation import FEWEST_REPLIES_TO_COLLAPSE, Scores, Validator
 
 log = logging.getLogger(__name__)
@@ -96,20 +97,18 @@ class ReatTrainer(Trainer):
         if not math.isfinite(scores.perplexity):
             raise self._diverged("non-finite validation perplexity")
         best, pretrained = self.model_saver.best(), self.state.pretrained_scores
-        record = best and Scores(**best.header["scores"])
-        sound = pretrained is None or scores.within_bounds_of(pretrained, self.settings)
-        if record is None:
+        if best is None:
             better = True
         elif pretrained is None:
-            better = scores.perplexity < record.perplexity
+            better = scores.perplexity < best.header["scores"]["perplexity"]
         else:
-            # A run that went on from another's step has that as its first record, sound or not.
-            record_is_sound = record.within_bounds_of(pretrained, self.settings)
-            better = sound and (scores.beats(record, self.settings) or not record_is_sound)
+            record = self._graded(best)
+            if pretrained.sensible is None:
+                pretrained = self.state.pretrained_scores = record
+            better = scores.beats(record, pretrained)
         if better:
             self.model_saver.save_best(self.state, scores)
         verdict = "best so far" if better else "not the best"
-        verdict += "" if sound else "; chrF or repetition is out of bounds"
         self.report_manager.add_validation(
             self.state.step, scores, verdict, self.validator.messages, replies
         )
@@ -131,6 +130,16 @@ class ReatTrainer(Trainer):
         if state.step >= pretraining and state.pretrained_scores is None:
             self._end_likelihood_phase()
             self._save()
+
+    def _graded(self, best: Checkpoint) -> Scores:
+        """A record from a run that only pre-trained, or from an earlier release, has no grades."""
+        scores = Scores(**best.header["scores"])
+        if scores.sensible is None:
+            stored = best.tensors("generator.").items()
+            with with_weights(self.model, {name: w.to(self.model.device) for name, w in stored}):
+                scores, _ = self.validator(self.model)
+            self.model_saver.rescore_best(scores)
+        return scores
 
     def _update(self, step: Step) -> bool:
         """Train on one batch. Returns whether any process was asked to stop."""
@@ -214,8 +223,8 @@ class ReatTrainer(Trainer):
             best = self.model_saver.best()
             step, phase = best.header["step"], best.header["phase"]
             scores, pretrained = Scores(**best.header["scores"]), self.state.pretrained_scores
-            if pretrained and not scores.within_bounds_of(pretrained, self.settings):
-                log.warning("No model of this run stayed within bounds: use the pre-trained one")
+            if pretrained and self.schedule.rounds and not scores.beats(pretrained, pretrained):
+                log.warning("The adversarial phase gave no better model than pre-training did")
             log.info(f"The best model is {best.path}, from step {step} of the {phase} phase")
 
 

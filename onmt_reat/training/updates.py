@@ -44,7 +44,7 @@ def without_dropout(*models: nn.Module) -> Iterator[None]:
 
 
 @contextmanager
-def _with_weights(generator: Generator, others: Mapping[str, Tensor]) -> Iterator[None]:
+def with_weights(generator: Generator, others: Mapping[str, Tensor]) -> Iterator[None]:
     weights = generator.trained_weights()
     own = {name: weight.data for name, weight in weights.items()}
     try:
@@ -149,7 +149,7 @@ class Updates:
             samples = self._sample(memory, uniforms)
             rewards = self.reward(prompts, samples, self.examples.responses_of(pairs))
             if settings.kl_weight:
-                with torch.no_grad(), _with_weights(generator, reference):
+                with torch.no_grad(), with_weights(generator, reference):
                     before = generator.log_probs(
                         generator.encode(prompts), samples, settings.temperature
                     )

@@ -1,6 +1,7 @@
 """Scores the generator on `valid`, and decides which model is the best."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.splitting import responses_by_message
 from onmt_reat.evaluation.metrics import Replies, whole
 from onmt_reat.models.interface import Generator, Scorer
+from onmt_reat.models.texts import Prompt, Response
 from onmt_reat.search.decoding import score_responses, search
 from onmt_reat.search.settings import SearchSettings
 from onmt_reat.training.candidate_use import SwapTest
@@ -19,8 +21,9 @@ from onmt_reat.training.updates import without_dropout
 COLLAPSED_SHARE = 0.9
 HEALTHY_SHARE = 0.5
 FEWEST_REPLIES_TO_COLLAPSE = 50
-MOST_EXTRA_ECHO = 0.2
-MOST_TOP_SHARE = 0.2
+
+# The reply that a model would choose for each of some messages of `valid`, and their prompts.
+Chooser = Callable[[Generator, Scorer | None, Sequence[int], Sequence[Prompt]], list[Response]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class Scores:
     swap_perplexity_rise: float | None = None
     discriminator_accuracy: float | None = None
     swap_accuracy_fall: float | None = None
+    # The predicted shares, in a run with an adversarial phase.
+    sensible: float | None = None
+    specific: float | None = None
 
     def measured(self) -> dict[str, float]:
         return {name: value for name, value in asdict(self).items() if value is not None}
@@ -51,37 +57,42 @@ class Scores:
                 )
         return None
 
-    def within_bounds_of(self, pretrained: "Scores", settings: ReatSettings) -> bool:
-        """Nonsense is diverse too, so Dist-2 counts only while the replies stay sound."""
-        if self.repetition > pretrained.repetition + settings.repetition_gain:
-            return False
-        if pretrained._parroting(settings):
-            # One safe reply does not parrot either, and can have half of a parrot's chrF.
-            return self.chrf >= pretrained.chrf / 2 and self.top_share <= MOST_TOP_SHARE
-        return self.chrf >= (1 - settings.chrf_loss) * pretrained.chrf
+    def beats(self, record: "Scores", pretrained: "Scores") -> bool:
+        """The best model is the most specific of those no less sensible than the pre-trained."""
 
-    def beats(self, other: "Scores", settings: ReatSettings) -> bool:
-        own, others = ((-one._parroting(settings), one.dist2) for one in (self, other))
-        return own > others
+        def standing(one: Scores) -> tuple[float, float]:
+            return min(0, (one.sensible or 0) - (pretrained.sensible or 0)), one.specific or 0
 
-    def _parroting(self, settings: ReatSettings) -> float:
-        """A generator that copies can get a high Dist-2 and chrF from the message alone."""
-        return max(0.0, self.extra_echo - MOST_EXTRA_ECHO) if settings.copy else 0.0
+        return standing(self) > standing(record)
 
 
 class Validator:
-    """Uses the same messages every time: Dist-2 can be compared only on one set."""
+    """Uses the same messages every time: scores can be compared only on one set."""
 
     def __init__(
-        self, folder: PreparedFolder, generator: Generator, settings: ReatSettings
+        self,
+        folder: PreparedFolder,
+        generator: Generator,
+        settings: ReatSettings,
+        chooser: Chooser | None = None,
     ) -> None:
         limit = generator.architecture.tgt_seq_length_trunc
-        self._search = SearchSettings(beam_size=5, max_length=limit)
+        self._search = SearchSettings(
+            beam_size=5,
+            max_length=limit,
+            length_penalty=settings.valid_length_penalty,
+            alpha=settings.valid_alpha,
+        )
+        self._chooser = self._grader = None
+        if settings.adversarial_rounds:  # Otherwise perplexity alone decides.
+            from onmt_reat.evaluation.grades import Grader  # Slow to import.
+
+            self._chooser, self._grader = chooser, Grader(generator.architecture, folder)
         self._temperature = settings.temperature
         examples = load_examples(folder, "valid", generator.architecture, settings)
         _, first_pairs = np.unique(examples.pairs.message_of, return_index=True)
         rows = np.random.default_rng(0).permutation(len(first_pairs))[: settings.valid_messages]
-        self._prompts = examples.prompts_of(first_pairs[rows])
+        self._rows, self._prompts = rows.tolist(), examples.prompts_of(first_pairs[rows])
         documents = list(responses_by_message(folder.pairs("valid")).items())
         self.messages = [documents[row][0] for row in rows]
         self._references = [documents[row][1] for row in rows]
@@ -96,14 +107,18 @@ class Validator:
     def __call__(
         self, generator: Generator, discriminator: Scorer | None = None
     ) -> tuple[Scores, list[str]]:
-        """The scores, and the beam-5 reply to each of `messages`."""
+        """The scores, and the reply that the model would give to each of `messages`."""
         with without_dropout(*filter(None, (generator, discriminator))):
             scores = score_responses(generator, self._pairs_prompts, self._human)
-            replies = [best.text for (best,) in search(generator, self._prompts, self._search)]
+            if self._chooser:
+                given = self._chooser(generator, discriminator, self._rows, self._prompts)
+            else:
+                given = [best for (best,) in search(generator, self._prompts, self._search)]
             swapping = self._swap_test.measures(
                 generator, discriminator, self._temperature, scores[self._swapped_places]
             )
         perplexity = math.exp(-scores.sum() / sum(len(one.ids) for one in self._human))
+        replies = [one.text for one in given]
         measured = Replies(replies)
         measures = (
             measured.distinct(2),
@@ -114,6 +129,9 @@ class Validator:
         dist2, chrf, repetition, top_share = (whole(one, len(replies)) for one in measures)
         extra_echo = self._echo(measured) - self._human_echo
         use = {name: whole(one, len(replies)) for name, one in swapping.items()}
+        if self._grader:
+            sensible, specific = self._grader(self._rows, self._prompts, given)
+            use |= {"sensible": float(sensible.mean()), "specific": float(specific.mean())}
         return Scores(perplexity, dist2, chrf, repetition, top_share, extra_echo, **use), replies
 
     def _echo(self, replies: Replies) -> float:

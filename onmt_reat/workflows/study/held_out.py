@@ -30,7 +30,7 @@ def candidate_use(model: Path, runs: Runs) -> dict[str, object]:
     generator, discriminator = _models(checkpoint, runs)
     measures = test.measures(generator, discriminator, _temperature(checkpoint))
     if "swap_perplexity_rise" in measures:
-        beam = SearchSettings(beam_size=5, max_length=architecture.tgt_seq_length_trunc)
+        beam = SearchSettings(5, max_length=architecture.tgt_seq_length_trunc, **runs.penalty)
         measures["swap_chrf_fall"] = test.chrf_fall(generator, beam)
     return _estimates(measures, test.size)
 

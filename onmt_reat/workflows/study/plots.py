@@ -10,6 +10,8 @@ from onmt_reat.workflows.study.tables import Row
 CURVE_TITLES = {
     "valid/perplexity": "Validation perplexity",
     "valid/dist2": "Validation Dist-2",
+    "valid/sensible": "Predicted share of sensible replies",
+    "valid/specific": "Predicted share of specific replies",
     "valid/swap_perplexity_rise": "Rise in perplexity with swapped candidates",
     "valid/swap_accuracy_fall": "Fall in accuracy with swapped candidates",
     "train/discriminator_accuracy": "Discriminator accuracy",

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,7 @@ class Runs:
     split: str
     messages: Path
     gpu: bool
+    penalty: Mapping[str, Any] = field(default_factory=dict)  # Of the length, in validation too.
     _finished: set[Path] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -80,12 +82,12 @@ class Runs:
         return self._train(f"table4_{'with' if reads_candidates else 'without'}", seed, options)
 
     def _choosing(self, source: Path, folder: Path) -> Path:
-        from onmt_reat.training.fitting import add_choosing  # Slow to import.
+        from onmt_reat.training.fitting import ChoiceFitter, add_choosing  # Slow to import.
 
         digest = digest_value([*self.way_of_choosing, digest_path(source)])[:12]
         model = folder / f"{source.stem}_{digest}{source.suffix}"
         if not model.exists():
-            add_choosing(source, model, self.folder, self._pool)
+            add_choosing(source, model, ChoiceFitter(self.folder, self._pool))
         return model
 
     def choices(self, model: Path, seed: int) -> tuple[list[str], np.ndarray]:
@@ -99,6 +101,7 @@ class Runs:
         if prefix not in self._finished:
             log.info(f"Training {name}, seed {seed}")
             own = {"reat_data": self.folder.path, "save_model": prefix, "seed": seed}
+            own |= {f"reat_valid_{name}": value for name, value in self.penalty.items()}
             device = {"gpu_ranks": 0} if self.gpu else {}
             _run("onmt_train", *flags({**options, **own, **device}), "-tensorboard")
             self._finished.add(prefix)

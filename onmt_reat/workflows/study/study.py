@@ -66,11 +66,8 @@ def run_study(settings: StudySettings) -> None:
         for path in settings.variants:
             out.claim(f"variants/{path.resolve().name}/{settings.split}.messages.txt")
         test_set = held_out_test_set(folder, messages, settings.judge)
-        search = {
-            "beam_size": 5,
-            "length_penalty": settings.length_penalty,
-            "alpha": settings.alpha,
-        }
+        penalty = {"length_penalty": settings.length_penalty, "alpha": settings.alpha}
+        search = {"beam_size": 5, **penalty}
         conditions = {
             "split": settings.split,
             "recipe": f"{settings.recipe.name} ({recipe_digest[:8]})",
@@ -88,6 +85,7 @@ def run_study(settings: StudySettings) -> None:
             settings.split,
             results_folder / "messages.txt",
             settings.gpu,
+            penalty,
         )
         variants = {path.resolve().name: runs_on(path, runs) for path in settings.variants}
         if len(variants) < len(settings.variants):
