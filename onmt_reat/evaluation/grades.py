@@ -12,8 +12,8 @@ from onmt_reat.models.texts import Prompt, Response
 from onmt_reat.scoring.choosing import build_scorers
 
 # The log-odds that a sensible reply is specific too. It was fitted as `Sense` was.
-WEIGHTS = {"log_tokens": 2.59, "resemblance": 1.6}
-BIAS = -7.16
+WEIGHTS = {"log_tokens": 2.25, "resemblance": 1.9}
+BIAS = -6.14
 
 
 class Grader:

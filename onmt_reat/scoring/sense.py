@@ -14,8 +14,8 @@ from onmt_reat.models.texts import Prompt, Responses
 from onmt_reat.models.tokens import typed_ids
 
 # Logistic regression on model-labelled replies: see docs/training.md.
-WEIGHTS = {"flawed": -1.82, "log_tokens": -1.41, "log_new_trigrams": -1.2}
-BIAS = 3.9
+WEIGHTS = {"flawed": -1.38, "log_tokens": -1.0, "log_new_trigrams": -1.65}
+BIAS = 3.0
 
 
 class Trigrams:
