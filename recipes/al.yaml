@@ -5,3 +5,4 @@ save_model: runs/al/model
 reat_generator_candidates: false
 reat_discriminator_candidates: false
 reat_ranker_reward: 0
+reat_flaw_penalty: 0

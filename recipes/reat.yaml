@@ -1,4 +1,4 @@
-# REAT at the paper's sizes, with the stabilisers and the ranker reward.
+# REAT at the paper's sizes, with the changes that docs/method.md lists.
 encoder_type: reat
 decoder_type: reat
 save_model: runs/reat/model
@@ -14,7 +14,11 @@ learning_rate_decay: 0.5
 start_decay_steps: 12000
 decay_steps: 2000
 
-# The stabilisers, and the ranker reward (docs/method.md).
+# So that both models learn to read their candidates (docs/method.md).
+reat_word2vec_output: true
+reat_discriminator_memory: true
+
+# The stabilisers, and two more rewards (docs/method.md).
 max_grad_norm: 5
 reat_discriminator_learning_rate: 0.0005
 reat_policy_learning_rate: 0.0003
@@ -24,6 +28,7 @@ reat_temperature: 0.5
 reat_likelihood_weight: 0.03
 reat_round_discriminator_steps: 10
 reat_ranker_reward: 1.2
+reat_flaw_penalty: 1
 
 train_steps: 20000
 reat_discriminator_steps: 3000

@@ -12,3 +12,4 @@ reat_mismatched_negatives: false
 reat_round_discriminator_steps: 20
 reat_round_generator_steps: 10
 reat_ranker_reward: 0
+reat_flaw_penalty: 0

@@ -1,41 +1,56 @@
-"""Predicts the shares of replies that readers would grade sensible, and specific."""
+"""Predicts whether a reader would grade a reply sensible, and specific, from the corpus alone.
 
-from collections.abc import Sequence
+A generator that learnt from scratch goes wrong where it goes on for long, or joins words as no
+one has. The weights are logistic regressions on model-labelled replies: see docs/training.md.
+"""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.special import expit
 
 from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.corpus.sequences import Sequences
+from onmt_reat.corpus.trigrams import Trigrams
 from onmt_reat.evaluation.resemblance import Resemblance
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.texts import Prompt, Response
+from onmt_reat.models.tokens import typed_ids
 from onmt_reat.scoring.choosing import build_scorers
 
-# The log-odds that a sensible reply is specific too. It was fitted as `Sense` was.
-WEIGHTS = {"log_tokens": 2.25, "resemblance": 1.9}
-BIAS = -6.14
+SENSIBLE = {"bias": 3.0, "flawed": -1.38, "log_tokens": -1.0, "log_new_trigrams": -1.65}
+SPECIFIC_IF_SENSIBLE = {"bias": -6.14, "log_tokens": 2.25, "resemblance": 1.9}
 
 
 class Grader:
-    """For replies to the messages of `valid`. It needs no model, so it cannot drift with one."""
+    """For replies to the messages of `valid`, which are given by their `rows`."""
 
     def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
-        self._sense = build_scorers(["sense"], architecture, folder, None, folder.lexicon)["sense"]
+        self._tokenizer = folder.tokenizer
+        self._flaws = build_scorers(["flaws"], architecture, folder, None, folder.lexicon)["flaws"]
+        self._trigrams = Trigrams(folder.tokenised("train").responses, len(self._tokenizer))
         self._resemblance = Resemblance.of(folder.pairs("valid"))
 
     def __call__(
         self, rows: Sequence[int], prompts: Sequence[Prompt], replies: Sequence[Response]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each reply's two chances. `rows` are the places of its messages in `valid`."""
+        """Each reply's chance of being sensible, and of being specific too."""
         features = self.features(rows, prompts, replies)
-        sensible = self._sense(prompts, [[one] for one in replies]).numpy()[:, 0]
-        odds = BIAS + sum(weight * features[name] for name, weight in WEIGHTS.items())
-        return sensible, sensible * expit(odds)
+
+        def chance(weights: Mapping[str, float]) -> np.ndarray:
+            return expit(sum(weight * features[name] for name, weight in weights.items()))
+
+        return chance(SENSIBLE), chance(SENSIBLE) * chance(SPECIFIC_IF_SENSIBLE)
 
     def features(
         self, rows: Sequence[int], prompts: Sequence[Prompt], replies: Sequence[Response]
     ) -> dict[str, np.ndarray]:
-        found = self._sense.features(prompts, [[one] for one in replies])
+        said = Sequences.of([typed_ids(one, self._tokenizer) for one in replies])
         pairs = zip(rows, replies, strict=True)
-        resemblance = np.concatenate([self._resemblance(row, [one.text]) for row, one in pairs])
-        return {name: values[:, 0] for name, values in found.items()} | {"resemblance": resemblance}
+        return {
+            "bias": np.ones(len(replies)),
+            "flawed": self._flaws(prompts, [[one] for one in replies]).numpy()[:, 0],
+            "log_tokens": np.log1p(said.lengths),
+            "log_new_trigrams": np.log1p(self._trigrams.count_new(said)),
+            "resemblance": np.concatenate([self._resemblance(row, [r.text]) for row, r in pairs]),
+        }

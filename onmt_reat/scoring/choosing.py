@@ -17,7 +17,6 @@ from onmt_reat.models.texts import Response
 from onmt_reat.scoring.flaws import Flaws, FluentFlaws
 from onmt_reat.scoring.pool import Pool, PoolSettings
 from onmt_reat.scoring.scorers import EncoderScorer, Likelihood, RankerScorer
-from onmt_reat.scoring.sense import Sense
 
 MOST_SHARED_WORDS = 0.6  # Of the shorter of two suggestions.
 
@@ -90,13 +89,11 @@ def build_scorers(
     discriminator: Scorer | None,
     lexicon: Lexicon | None,
 ) -> dict[str, Scorer]:
-    """The scorers that a reward or a choice may name: five of ours, and any registered one."""
+    """The scorers that a reward or a choice may name: four of ours, and any registered one."""
 
     def build(name: str) -> Scorer:
         if name == "discriminator" and discriminator is not None:
             return discriminator
-        if name == "sense":
-            return Sense(architecture, folder, build("flaws"))
         if name == "flaws" and GENERATORS[architecture.reat_generator].is_fluent:
             return FluentFlaws(architecture, folder)
         if name == "flaws":

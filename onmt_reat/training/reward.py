@@ -22,11 +22,10 @@ class Reward:
             "discriminator": 1.0,
             "ranker": settings.ranker_reward,
             "flaws": -settings.flaw_penalty,
-            "sense": settings.sense_reward,
             **settings.rewards,
         }
         self._weights = {name: weight for name, weight in weights.items() if weight}
-        lexicon = folder.lexicon if self._weights.keys() & {"flaws", "sense"} else None
+        lexicon = folder.lexicon if settings.flaw_penalty else None
         self._scorers = build_scorers(
             self._weights, discriminator.architecture, folder, discriminator, lexicon
         )

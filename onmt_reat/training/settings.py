@@ -64,9 +64,6 @@ class ReatSettings:
     flaw_penalty: float = option(
         0.0, AMOUNT, "Taken from the reward of a flawed sample, such as an echo."
     )
-    sense_reward: float = option(
-        0.0, AMOUNT, "Weight in the reward of the chance that a sample is sensible."
-    )
     kl_weight: float = option(
         0.0, AMOUNT, "Taken from the reward for each nat that a sample gained since pre-training."
     )

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 import torch
 
+from onmt_reat.corpus.embeddings import resized
 from onmt_reat.corpus.folder import PROTOTYPES_FILE, PreparedFolder
+from onmt_reat.corpus.sequences import EOS
 from onmt_reat.evaluation.metrics import mean_of, whole
 from onmt_reat.evaluation.significance import estimate
 from onmt_reat.models.architecture import Architecture
@@ -160,3 +162,18 @@ def test_an_oracle_run_warns_and_reports_both_models(data, tmp_path, capsys):
     assert "swap perplexity rise" in pretrained
     assert "accuracy" not in pretrained  # The discriminator is still untrained.
     assert "swap accuracy fall" in adversarial
+
+
+@pytest.mark.parametrize("units", [16, 48])
+def test_the_output_layer_may_start_from_word2vec_and_the_counts(data, folder, tmp_path, units):
+    options = ("-train_steps", 0, "-hidden_size", units, "-word_vec_size", 32, *PRETRAINING)
+    best = toy.train(data, tmp_path / "model", *options, "-reat_word2vec_output", "true")
+    layer = Checkpoint(best).tensors("generator.output.")
+    said = [token for ids in folder.tokenised("train").responses for token in (*ids, EOS)]
+    counts = torch.tensor([1 + said.count(token) for token in range(len(folder.tokenizer))])
+    torch.testing.assert_close(layer["bias"].softmax(0), counts / counts.sum())
+    # A state that holds a token's vector favours that token.
+    vectors = resized(folder.embeddings(), min(units, 32))
+    logits = vectors @ layer["weight"][:, :32].T
+    torch.testing.assert_close(logits.diagonal(), logits.amax(1))
+    assert logits.diagonal().min() > 1

@@ -125,16 +125,20 @@ def test_a_changed_config_neither_continues_nor_overwrites(data, other_data, unb
     assert kept == [f"model_step_{step}.safetensors" for step in (12, 27, 32)]
 
 
-PRETRAINED = [Scores(5, 0.1, 30, 0.1, 0.1), Scores(6, 0.9, 40, 0.0, 0.1)]
+def graded(sensible, specific, perplexity=9):
+    return Scores(perplexity, 0.1, 30, 0.1, 0.1, sensible=sensible, specific=specific)
+
+
+PRETRAINED = [graded(0.5, 0.2, perplexity=5), graded(0.9, 0.9, perplexity=6)]
 
 
 @pytest.mark.parametrize(
     ("adversarial", "step", "phase"),
     [
-        ([Scores(9, 0.3, 27.1, 0.11, 0.1), Scores(4, 0.2, 35, 0.0, 0.1)], 22, "adversarial"),
-        ([Scores(9, 0.2, 30, 0.1, 0.1), Scores(9, 0.3, 30, 0.1, 0.1)], 27, "adversarial"),
-        ([Scores(4, 0.9, 26.9, 0.1, 0.1), Scores(4, 0.9, 30, 0.13, 0.1)], 6, "likelihood"),
-        ([Scores(4, 0.1, 30, 0.1, 0.1), Scores(4, 0.0, 30, 0.1, 0.1)], 6, "likelihood"),
+        ([graded(0.5, 0.3), graded(0.9, 0.25)], 22, "adversarial"),
+        ([graded(0.9, 0.25), graded(0.6, 0.3)], 27, "adversarial"),
+        ([graded(0.49, 0.4), graded(0.9, 0.19)], 6, "likelihood"),
+        ([graded(0.5, 0.2), graded(0.6, 0.2)], 6, "likelihood"),
     ],
 )
 def test_choice_of_the_best(data, tmp_path, monkeypatch, capsys, adversarial, step, phase):
@@ -142,41 +146,64 @@ def test_choice_of_the_best(data, tmp_path, monkeypatch, capsys, adversarial, st
     monkeypatch.setattr(Validator, "__call__", lambda *_: (next(scores), []))
     best = Checkpoint(toy.train(data, tmp_path / "model", *SHORT, "-save_checkpoint_steps", 1))
     assert (best.header["step"], best.header["phase"]) == (step, phase)
-    assert f"from step {step} of the {phase} phase" in capsys.readouterr().err
+    log = capsys.readouterr().err
+    assert f"from step {step} of the {phase} phase" in log
+    assert ("gave no better model" in log) == (phase == "likelihood")
     assert_identical(best.tensors("generator."), tensors(tmp_path, f"step_{step}", "generator."))
     assert_identical(*(tensors(tmp_path, name, "generator.") for name in ("step_6", "step_17")))
     trained = tensors(tmp_path, f"step_{max(step, 17)}", "discriminator.")
     assert_identical(best.tensors("discriminator."), trained)
 
 
-@pytest.mark.parametrize(
-    ("copies", "echoes", "step"),
-    [
-        ("true", (0.8, 0.5, 0.6), 22),
-        ("true", (0.8, 0.1, 0.2), 27),  # Neither parrots, so Dist-2 decides.
-        ("true", (0.2, 0.0, 0.0), 6),  # The pre-trained chrF is honest, and binds.
-        ("false", (0.8, 0.5, 0.6), 6),
-    ],
-)
-def test_a_parrot_is_not_the_best(data, tmp_path, monkeypatch, copies, echoes, step):
-    parrot = Scores(5, 0.9, 30, 0.1, 0.1, echoes[0])
-    later = (Scores(9, 0.2, 20, 0.1, 0.1, echoes[1]), Scores(9, 0.3, 20, 0.1, 0.1, echoes[2]))
-    scores = iter([parrot, parrot, *later])
-    monkeypatch.setattr(Validator, "__call__", lambda *_: (next(scores), []))
-    best = toy.train(data, tmp_path / "model", *SHORT, "-reat_copy", copies)
-    assert Checkpoint(best).header["step"] == step
+@pytest.mark.parametrize(("specific", "step"), [(0.1, 6), (0.3, 22)])
+def test_a_record_without_grades_is_graded_before_it_is_compared(
+    data, tmp_path, monkeypatch, specific, step
+):
+    ungraded = [Scores(5, 0.1, 30, 0.1, 0.1), Scores(6, 0.1, 30, 0.1, 0.1)]
+    scores = iter([*ungraded, graded(0.6, specific), graded(0.5, 0.2), graded(0.4, 0.9)])
+    seen = []
+
+    def validate(_, generator, discriminator=None):
+        seen.append({name: w.clone() for name, w in generator.trained_weights().items()})
+        return next(scores), []
+
+    monkeypatch.setattr(Validator, "__call__", validate)
+    assert Checkpoint(toy.train(data, tmp_path / "model", *SHORT)).header["step"] == step
+    assert_identical(seen[3], seen[0])
 
 
-@pytest.mark.parametrize(("chrf", "top_share"), [(14, 0.1), (20, 0.85)])
-def test_junk_does_not_replace_a_parrot(chrf, top_share):
-    parrot, copying = Scores(5, 0.9, 30, 0.1, 0.1, 0.8), ReatSettings(copy=True)
-    assert not Scores(9, 0.2, chrf, 0.1, top_share).within_bounds_of(parrot, copying)
+def test_validation_searches_with_the_length_penalty_that_it_is_given(data, tmp_path, monkeypatch):
+    seen, search = set(), validation.search
+    monkeypatch.setattr(validation, "search", lambda *given: seen.add(given[2]) or search(*given))
+    penalty = ("-reat_valid_length_penalty", "wu", "-reat_valid_alpha", 3)
+    toy.train(data, tmp_path / "model", *SHORT, *penalty)
+    assert [(one.length_penalty, one.alpha) for one in seen] == [("wu", 3)]
+
+
+def test_a_model_that_chooses_is_validated_on_its_choices(data, model, tmp_path, monkeypatch):
+    training = ("-reat_choose", "true", "-reat_choice_weights", "ranker=1,likelihood=2")
+    seen, validate = [], Validator.__call__
+
+    def recorded(self, *models):
+        scores, replies = validate(self, *models)
+        seen.append((self.messages, replies))
+        return scores, replies
+
+    monkeypatch.setattr(Validator, "__call__", recorded)
+    start = (*SHORT, "-train_from", model, "-train_steps", 0, "-reat_policy_learning_rate", 0)
+    options = ("-reat_valid_messages", 20, "-model_dtype", "fp32", *training)
+    best = toy.train(data, tmp_path / "model", *start, *options)
+    messages, replies = seen[-1]
+    plain = ("-reat_candidates", data / "valid.candidates.jsonl", "-precision", "fp32")
+    plain += ("-max_length", 20, "-max_length_ratio", 0)
+    assert replies == toy.translate(best, tmp_path, messages, *plain)
+    assert replies != toy.translate(best, tmp_path, messages, *plain, "-beam_size", 5)
 
 
 def test_echoes_are_counted_beyond_the_human_ones(model, data, monkeypatch):
     folder, checkpoint = PreparedFolder.open(data), Checkpoint(model)
     generator = checkpoint.generator(folder)
-    validator = Validator(folder, generator, ReatSettings(valid_messages=4))
+    validator = Validator(folder, generator, ReatSettings(valid_messages=4, adversarial_rounds=0))
     human = dict(folder.pairs("valid")[::-1])
 
     def extra_echo(texts):
@@ -207,7 +234,7 @@ def test_only_flawed_samples_pay_the_penalty(data, tmp_path, monkeypatch, flawed
 def test_progress_reaches_tensorboard(unbroken):
     tags = EventAccumulator(str(unbroken / "model_tensorboard")).Reload().Tags()
     wanted = ["train/perplexity", "train/reward", "train/discriminator_accuracy", "valid/dist2"]
-    wanted += ["valid/swap_perplexity_rise", "valid/swap_accuracy_fall"]
+    wanted += ["valid/swap_perplexity_rise", "valid/swap_accuracy_fall", "valid/specific"]
     assert set(wanted) <= set(tags["scalars"])
     assert tags["tensors"] == ["valid/replies/text_summary"]
 
@@ -316,8 +343,10 @@ def test_other_ways_to_mix_two_runs_are_refused(data, unbroken, tmp_path):
         toy.train(data, run / "model", *SHORT)
 
 
-def test_a_sound_model_replaces_an_unsound_starting_point(data, unbroken, tmp_path, monkeypatch):
-    scores = iter([Scores(9, 0.9, -1, 0, 0), Scores(9, 0.1, 100, 0, 0)])
+def test_a_sensible_model_replaces_a_senseless_starting_point(
+    data, unbroken, tmp_path, monkeypatch
+):
+    scores = iter([graded(0, 0.9), graded(1, 0.1)])
     monkeypatch.setattr(Validator, "__call__", lambda *_: (next(scores), []))
     source = unbroken / "model_step_22.safetensors"
     best = toy.train(data, tmp_path / "model", *SHORT, "-train_from", source)

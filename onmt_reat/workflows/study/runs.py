@@ -41,7 +41,7 @@ class Runs:
 
     def __post_init__(self) -> None:
         base = options_of("-config", self.base)
-        for name in ("copy", "flaw_penalty", "oracle"):
+        for name in ("copy", "oracle"):
             if getattr(base, f"reat_{name}"):
                 raise ReatError(
                     f"{self.base} sets reat_{name}, which would change the paper's systems"
@@ -62,7 +62,11 @@ class Runs:
         if source := SYSTEMS[system].chooses_for:
             return self._choosing(self.model(source, seed), self.out / system)
         # The paper's REAT is the base, whichever that is, rewarded by the discriminator alone.
-        options: dict[str, object] = {"config": self.base, "reat_ranker_reward": 0}
+        options: dict[str, object] = {
+            "config": self.base,
+            "reat_ranker_reward": 0,
+            "reat_flaw_penalty": 0,
+        }
         if system != "reat":
             options = {"config": recipe(system), "reat_base": self.base}
         if parent := SYSTEMS[system].starts_from:
