@@ -52,8 +52,8 @@ def _hinge_loss(ranker: Ranker, pairs: TokenisedPairs, rows: np.ndarray) -> torc
     messages = ranker.encode(Padded.of(pairs.messages, message_rows, MAX_TOKENS, CPU))
     responses = ranker.encode(Padded.of(pairs.responses, rows, MAX_TOKENS, CPU))
     scores = score_groups(ranker, zip(messages.split(GROUP), responses.split(GROUP), strict=True))
-    groups = np.arange(len(rows)) // GROUP
-    asked, said = np.nonzero(groups[:, None] == groups)
-    mismatched = torch.from_numpy(message_rows[asked] != message_rows[said])
+    groups, documents = torch.arange(len(rows)) // GROUP, torch.from_numpy(message_rows)
+    asked, said = (groups[:, None] == groups).nonzero(as_tuple=True)
+    mismatched = documents[asked] != documents[said]
     losses = (MARGIN - scores[asked == said][asked] + scores).relu() * mismatched
     return losses.sum() / ((GROUP - 1) * len(rows))

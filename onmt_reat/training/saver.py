@@ -57,10 +57,9 @@ class Saver:
         header = self._header(state) | {"scores": asdict(scores)}
         save_tensors(self.best_path, CHECKPOINT, state.weights(), header)
 
-    def rescore_best(self, scores: Scores) -> None:
+    def amend_best(self, **facts: object) -> None:
         best = Checkpoint(self.best_path)
-        header = best.header | {"scores": asdict(scores)}
-        save_tensors(self.best_path, CHECKPOINT, best.tensors(), header)
+        save_tensors(self.best_path, CHECKPOINT, best.tensors(), best.header | facts)
 
     def add_discriminator_to_best(self, state: State) -> None:
         """A model that was chosen before the discriminator was trained gets the trained one."""

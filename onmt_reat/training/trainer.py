@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from dataclasses import astuple, fields
+from dataclasses import asdict, astuple, fields
 from pathlib import Path
 
 import numpy as np
@@ -114,6 +114,7 @@ class ReatTrainer(Trainer):
         )
         collapse = pretrained and scores.collapse_from(pretrained)
         if collapse and len(replies) >= FEWEST_REPLIES_TO_COLLAPSE:
+            self.model_saver.amend_best(collapsed_by=self.state.step)
             raise ReatError(
                 f"the generator collapsed by step {self.state.step}: {collapse}. Lower "
                 "-reat_policy_learning_rate or raise -reat_likelihood_weight, and give -train_from "
@@ -138,7 +139,7 @@ class ReatTrainer(Trainer):
             stored = best.tensors("generator.").items()
             with with_weights(self.model, {name: w.to(self.model.device) for name, w in stored}):
                 scores, _ = self.validator(self.model)
-            self.model_saver.rescore_best(scores)
+            self.model_saver.amend_best(scores=asdict(scores))
         return scores
 
     def _update(self, step: Step) -> bool:

@@ -317,7 +317,8 @@ def test_a_collapse_stops_the_run_and_keeps_the_best(
     monkeypatch.setattr(Validator, "__call__", lambda *_: (next(scores), [""] * 50))
     with pytest.raises(SystemExit, match=f"collapsed by step 22: .*{symptom}"):
         toy.train(data, tmp_path / "model", *SHORT)
-    assert Checkpoint(tmp_path / "model_best.safetensors").header["step"] == 6
+    header = Checkpoint(tmp_path / "model_best.safetensors").header
+    assert (header["step"], header["collapsed_by"]) == (6, 22)
 
 
 def test_other_ways_to_mix_two_runs_are_refused(data, unbroken, tmp_path):

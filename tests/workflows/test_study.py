@@ -9,11 +9,13 @@ import pytest
 
 from onmt_reat.corpus.conversations import Pair
 from onmt_reat.corpus.folder import PreparedFolder
+from onmt_reat.errors import ReatError
 from onmt_reat.evaluation.coverage import quality_by_coverage
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.retrieval.candidates import Candidate
 from onmt_reat.retrieval.prototypes import find_prototypes
-from onmt_reat.storage.formats import STUDY
+from onmt_reat.storage.formats import CHECKPOINT, STUDY
+from onmt_reat.storage.tensors import save_tensors
 from onmt_reat.training.updates import Updates
 from onmt_reat.workflows.study import runs, tables
 from onmt_reat.workflows.study.systems import SYSTEMS
@@ -228,7 +230,6 @@ def test_a_row_from_before_best_copied_keeps_its_meaning(study):
     [
         ("reat_copy: true", "sets reat_copy"),
         ("reat_oracle: true", "sets reat_oracle"),
-        ("reat_flaw_penalty: 1e-1", "sets reat_flaw_penalty"),
         ("reat_flaw_penalty: -1", "reat_flaw_penalty: must be at least 0"),
     ],
 )
@@ -236,6 +237,38 @@ def test_a_base_recipe_cannot_change_the_baselines(study, tmp_path, line, messag
     (tmp_path / "base.yaml").write_text(f"{toy.TINY.read_text()}{line}\n")
     with pytest.raises(SystemExit, match=message):
         toy.reat(*study.arguments, "--recipe", tmp_path / "base.yaml", "--out", tmp_path / "out")
+
+
+def test_the_discriminator_alone_rewards_the_papers_systems(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(runs.Runs, "_train", lambda _, __, ___, options: options)
+    base = toy.RECIPES / "small.yaml"
+    own = runs.Runs(PreparedFolder.open(data), tmp_path, base, "valid", tmp_path, gpu=False)
+
+    def other_rewards(system):
+        opt = runs.options_of(*runs.flags(own.model(system, 1) | {"train_from": "none"}))
+        return opt.reat_ranker_reward, opt.reat_flaw_penalty
+
+    for system in ("al", "d_plus", "g_plus", "reat", "reat_equation5"):
+        assert other_rewards(system) == (0, 0)
+    assert all(other_rewards("reat_ranker"))
+
+
+def test_a_collapse_is_a_result_and_any_other_failure_stops_the_study(study, tmp_path, monkeypatch):
+    def fail(*_):
+        raise ReatError("it failed")
+
+    monkeypatch.setattr(runs, "_run", fail)
+    folder = PreparedFolder.open(study.out.parent / "data")
+    own = runs.Runs(folder, tmp_path, toy.TINY, "valid", tmp_path, gpu=False)
+    with pytest.raises(ReatError, match="it failed"):
+        own.model("s2s", 1)
+    trained, best = (
+        Checkpoint(study.out / "s2s" / "seed1_best.safetensors"),
+        tmp_path / "s2s" / "seed1_best.safetensors",
+    )
+    best.parent.mkdir()
+    save_tensors(best, CHECKPOINT, trained.tensors(), trained.header | {"collapsed_by": 9})
+    assert own.model("s2s", 1) == best
 
 
 def test_the_pool_is_read_as_onmt_train_reads_it(study, tmp_path):

@@ -41,7 +41,8 @@ def answers(count: int, encoder: str | None, scratch: Path) -> Iterator[Row]:
     log.info(f"Storing {count:,} approved answers")
     model.mkdir()
     write_answers_alone(model, asdict(PrepareSettings(mask=False)))
-    real, unread = (kind(PreparedFolder.open(model)) for kind in (Approved, _Unread))
+    folder = PreparedFolder.open(model)
+    real, unread = Approved(folder), _Unread(folder)
     real.add(pairs[:1], encoder)
     unread.size = real.encode(texts[:1]).shape[1]
     unread.add(pairs)

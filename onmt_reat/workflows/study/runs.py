@@ -62,11 +62,8 @@ class Runs:
         if source := SYSTEMS[system].chooses_for:
             return self._choosing(self.model(source, seed), self.out / system)
         # The paper's REAT is the base, whichever that is, rewarded by the discriminator alone.
-        options: dict[str, object] = {
-            "config": self.base,
-            "reat_ranker_reward": 0,
-            "reat_flaw_penalty": 0,
-        }
+        options: dict[str, object] = dict.fromkeys(("reat_ranker_reward", "reat_flaw_penalty"), 0)
+        options["config"] = self.base
         if system != "reat":
             options = {"config": recipe(system), "reat_base": self.base}
         if parent := SYSTEMS[system].starts_from:
@@ -102,14 +99,20 @@ class Runs:
 
     def _train(self, name: str, seed: int, options: Mapping[str, object]) -> Path:
         prefix = self.out / name / f"seed{seed}"
+        best = Path(f"{prefix}_best.safetensors")
         if prefix not in self._finished:
             log.info(f"Training {name}, seed {seed}")
             own = {"reat_data": self.folder.path, "save_model": prefix, "seed": seed}
             own |= {f"reat_valid_{name}": value for name, value in self.penalty.items()}
             device = {"gpu_ranks": 0} if self.gpu else {}
-            _run("onmt_train", *flags({**options, **own, **device}), "-tensorboard")
+            try:
+                _run("onmt_train", *flags({**options, **own, **device}), "-tensorboard")
+            except ReatError:
+                # A collapse is a result, and the run would only collapse again.
+                if not (best.exists() and "collapsed_by" in Checkpoint(best).header):
+                    raise
             self._finished.add(prefix)
-        return Path(f"{prefix}_best.safetensors")
+        return best
 
     def replies(self, model: Path, search: Mapping[str, object], *switches: str) -> list[str]:
         inputs = {"model": model, "src": self.messages}

@@ -233,7 +233,8 @@ class _Study:
 
 def _best_checkpoint(model: Path) -> dict[str, object]:
     header = Checkpoint(model).header
-    return {"best_step": header["step"], "best_phase": header["phase"]}
+    facts = {"best_step": header["step"], "best_phase": header["phase"]}
+    return facts | {"collapsed_by": header.get("collapsed_by")}
 
 
 def _curves(events: Path) -> dict[str, list[tuple[int, float]]]:

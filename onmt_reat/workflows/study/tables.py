@@ -77,8 +77,8 @@ def tables(results: dict[str, Any]) -> list[Table]:
         _scores(
             "Diversity, originality and relevance (table 5)",
             "One seed shows its 95% bootstrap interval, and several their mean ± standard "
-            "deviation. † marks a best checkpoint from before the adversarial phase, and ‡ a "
-            "row that chose in another way than this study now does.",
+            "deviation. † marks a best checkpoint from before the adversarial phase, ‡ a "
+            "row that chose in another way than this study now does, and § a run that collapsed.",
             marked,
             _PAPERS_METRICS,
         ),
@@ -141,7 +141,8 @@ def _marks(rows: list[Row], choosing: object) -> str:
     trained = SYSTEMS[system.chooses_for] if system.chooses_for else system
     early = trained.starts_from and any(row["best_phase"] != "adversarial" for row in rows)
     stale = system.chooses_for and any(row.get("choosing") != choosing for row in rows)
-    return " †" * bool(early) + " ‡" * bool(stale)
+    collapsed = any(row.get("collapsed_by") for row in rows)
+    return " †" * bool(early) + " ‡" * bool(stale) + " §" * collapsed
 
 
 def _cell(rows: list[Row], metric: str, form: str) -> str:
