@@ -30,6 +30,11 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     return PRECISIONS[name]
 
 
+def check_precision(name: str) -> None:
+    if name not in ("auto", "int8", *PRECISIONS):
+        raise ReatError(f"the precision must be auto, fp32, bf16 or int8, not {name!r}")
+
+
 def choose_arithmetic(
     name: str, device: torch.device, int8_instructions: str | None
 ) -> tuple[torch.dtype, bool]:
@@ -37,8 +42,7 @@ def choose_arithmetic(
 
     `int8_instructions` are those that the network needs for that, if it has such layers.
     """
-    if name not in ("auto", "int8", *PRECISIONS):
-        raise ReatError(f"the precision must be auto, fp32, bf16 or int8, not {name!r}")
+    check_precision(name)
     if name in PRECISIONS:
         return PRECISIONS[name], False
     int8 = device.type == "cpu" and cpu_has(int8_instructions)

@@ -14,6 +14,7 @@ from onmt_reat.hardware import choose_arithmetic
 from onmt_reat.models.blanks import Blanks
 from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.models.interface import Scorer
+from onmt_reat.models.registry import GENERATORS
 from onmt_reat.models.texts import Prompt, Response, Responses, take
 from onmt_reat.responding.results import Reply
 from onmt_reat.retrieval.candidates import Candidate
@@ -36,9 +37,9 @@ class TrainedModel:
     ) -> None:
         self._checkpoint = checkpoint
         self._folder = folder
-        self.generator = checkpoint.generator(folder).to(device)
-        needs = self.generator.int8_instructions
+        needs = GENERATORS[checkpoint.architecture.reat_generator].int8_instructions
         self._precision, int8 = choose_arithmetic(precision, device, needs)
+        self.generator = checkpoint.generator(folder).to(device)
         self.generator.freeze(self._precision, int8)
         self._blanks = Blanks(folder, terms) if checkpoint.architecture.reat_blanks else None
         # `reat fit` sets this where the generator's replies were no better.

@@ -10,7 +10,7 @@ from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.corpus.history import Message, last_turn, recent_turns
 from onmt_reat.corpus.text import count_words
 from onmt_reat.errors import ReatError
-from onmt_reat.hardware import choose_device
+from onmt_reat.hardware import check_precision, choose_device
 from onmt_reat.models.blanks import Blanks
 from onmt_reat.models.checkpoint import Checkpoint, open_model
 from onmt_reat.responding.approved import Approved
@@ -68,6 +68,7 @@ class Responder:
         Without `quiet`, even an empty or off-topic message gets a draft, flawed or not.
         """
         refuse_if_forked()
+        check_precision(precision)
         device = choose_device(gpu)
         checkpoint, folder = open_model(Path(model), Path(data) if data else None)
         architecture = checkpoint.architecture if checkpoint else None

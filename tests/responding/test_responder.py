@@ -163,3 +163,8 @@ def test_bad_input_is_a_reat_error(exported, tmp_path):
         Responder.load(tmp_path)
     with pytest.raises(ReatError, match="precision must be"):
         Responder.load(exported, precision="fp8")
+
+
+def test_a_bad_precision_is_refused_before_any_model_is_opened(tmp_path):
+    with pytest.raises(ReatError, match="precision must be"):
+        Responder.load(tmp_path / "missing", precision="fp8")
