@@ -40,7 +40,8 @@ class Grader:
         def chance(weights: Mapping[str, float]) -> np.ndarray:
             return expit(sum(weight * features[name] for name, weight in weights.items()))
 
-        return chance(SENSIBLE), chance(SENSIBLE) * chance(SPECIFIC_IF_SENSIBLE)
+        sensible = chance(SENSIBLE) * [any(map(str.isalnum, one.text)) for one in replies]
+        return sensible, sensible * chance(SPECIFIC_IF_SENSIBLE)
 
     def features(
         self, rows: Sequence[int], prompts: Sequence[Prompt], replies: Sequence[Response]

@@ -79,6 +79,7 @@ def parse(parser: ArgumentParser, argv: Sequence[str], given: Given) -> Namespac
         for setting in fields(kind):
             options.add(f"{prefix}{setting.name}", **setting.metadata)
 
+    options.adjust("reat_valid_length_penalty", choices=["none", "wu", "avg"])
     for name in ("encoder_type", "decoder_type"):
         options.adjust(name, default="reat", choices=MODEL_TYPES)
     options.add("reat_base", metavar="FILE", help="A recipe for all that -config leaves unsaid.")

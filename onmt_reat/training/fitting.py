@@ -67,7 +67,8 @@ class ChoiceFitter:
         folder = self.folder
         # Its rare words hold names, so it is not stored where no check needs it.
         lexicon = None if generator.is_fluent or self.weights else folder.lexicon
-        wanted = self.given().weights or ("ranker", "discriminator", "likelihood", *self.rewards)
+        usual = ("ranker", "discriminator", "likelihood", *self.rewards)
+        wanted = self.given().weights if self.weights else usual
         names = [name for name in wanted if discriminator or name != "discriminator"]
         architecture = generator.architecture
         scorers = build_scorers([*names, "flaws"], architecture, folder, discriminator, lexicon)

@@ -76,7 +76,7 @@ class ReatSettings:
 
     valid_messages: int = option(1000, POSITIVE_COUNT, "Most messages to validate on.")
     valid_rounds: int = option(5, POSITIVE_COUNT, "Validate after this many adversarial rounds.")
-    valid_length_penalty: str = option("avg", str, "Of validation's beam search: none, wu or avg.")
+    valid_length_penalty: str = option("avg", str, "Of validation's beam search.")
     valid_alpha: float = option(1.0, bounded(float, -10, 10), "Of that length penalty.")
 
     def decisive(self) -> dict[str, Any]:

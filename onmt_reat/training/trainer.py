@@ -4,7 +4,8 @@ import logging
 import math
 import threading
 import time
-from dataclasses import asdict, astuple, fields
+from contextlib import ExitStack
+from dataclasses import astuple, fields
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,8 @@ class ReatTrainer(Trainer):
         self.settings = updates.settings
         self.processes = updates.processes
         self.stop_request = threading.Event()
+        # By step. Stored scores will not do: they may lack grades, or be from another search.
+        self._scores: dict[int, Scores] = {}
 
     def train(self, save_checkpoint_steps: int, valid_steps: int, deadline: float) -> None:
         """Run the steps that are left. After `stop_request` or `deadline`, save and raise."""
@@ -96,16 +99,14 @@ class ReatTrainer(Trainer):
         scores, replies = self.validator(self.model, self.state.discriminator if trained else None)
         if not math.isfinite(scores.perplexity):
             raise self._diverged("non-finite validation perplexity")
+        self._scores[self.state.step] = scores
         best, pretrained = self.model_saver.best(), self.state.pretrained_scores
         if best is None:
             better = True
         elif pretrained is None:
             better = scores.perplexity < best.header["scores"]["perplexity"]
         else:
-            record = self._graded(best)
-            if pretrained.sensible is None:
-                pretrained = self.state.pretrained_scores = record
-            better = scores.beats(record, pretrained)
+            better = scores.beats(self._scores_of(best), self._pretrained_scores(pretrained))
         if better:
             self.model_saver.save_best(self.state, scores)
         verdict = "best so far" if better else "not the best"
@@ -126,21 +127,36 @@ class ReatTrainer(Trainer):
         """Give a run that starts from another's model, or skips pre-training, a first best."""
         state, pretraining = self.state, self.schedule.likelihood_steps
         self.optim.count_from(min(state.step, pretraining))
+        best = self.model_saver.best() if self.processes.leads else None
+        if best and best.header.get("collapsed_by"):  # This run may go another way.
+            self.model_saver.amend_best(collapsed_by=None)
         if (state.step > 0 or pretraining == 0) and self.model_saver.best() is None:
             self.validate()
         if state.step >= pretraining and state.pretrained_scores is None:
             self._end_likelihood_phase()
             self._save()
 
-    def _graded(self, best: Checkpoint) -> Scores:
-        """A record from a run that only pre-trained, or from an earlier release, has no grades."""
-        scores = Scores(**best.header["scores"])
-        if scores.sensible is None:
-            stored = best.tensors("generator.").items()
-            with with_weights(self.model, {name: w.to(self.model.device) for name, w in stored}):
-                scores, _ = self.validator(self.model)
-            self.model_saver.amend_best(scores=asdict(scores))
-        return scores
+    def _scores_of(self, checkpoint: Checkpoint) -> Scores:
+        step, discriminator = checkpoint.header["step"], self.state.discriminator
+        if step <= self.schedule.likelihood_steps:
+            discriminator = None
+        if step not in self._scores:
+            with ExitStack() as loaded:
+                for name, part in (("generator.", self.model), ("discriminator.", discriminator)):
+                    if part is not None:
+                        loaded.enter_context(with_weights(part, checkpoint.tensors(name)))
+                self._scores[step], _ = self.validator(self.model, discriminator)
+        return self._scores[step]
+
+    def _pretrained_scores(self, stored: Scores) -> Scores:
+        """A run that went on from another's adversarial step has only the stored ones."""
+        step = self.schedule.likelihood_steps
+        path = self.model_saver.step_path(step)
+        found = (
+            self._scores_of(Checkpoint(path)) if path.exists() else self._scores.get(step, stored)
+        )
+        self.state.pretrained_scores = found
+        return found
 
     def _update(self, step: Step) -> bool:
         """Train on one batch. Returns whether any process was asked to stop."""
@@ -201,6 +217,10 @@ class ReatTrainer(Trainer):
         if self.processes.leads:
             best = self.model_saver.best()
             best.load_into(self.model, "generator")
+            known = self._scores.get(best.header["step"])
+            self._scores = (
+                dict.fromkeys((best.header["step"], self.state.step), known) if known else {}
+            )
             # What was not measured travels as NaN.
             numbers = torch.from_numpy(np.array(astuple(Scores(**best.header["scores"])), float))
         self.processes.copy_from_leader([numbers, *self.model.trained_weights().values()])
@@ -223,8 +243,7 @@ class ReatTrainer(Trainer):
         if self.processes.leads:
             best = self.model_saver.best()
             step, phase = best.header["step"], best.header["phase"]
-            scores, pretrained = Scores(**best.header["scores"]), self.state.pretrained_scores
-            if pretrained and self.schedule.rounds and not scores.beats(pretrained, pretrained):
+            if self.schedule.rounds and phase != Phase.ADVERSARIAL.value:
                 log.warning("The adversarial phase gave no better model than pre-training did")
             log.info(f"The best model is {best.path}, from step {step} of the {phase} phase")
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from onmt_reat.corpus.batching import BatchOrder, similar_batches
 from onmt_reat.corpus.folder import PreparedFolder
-from onmt_reat.models.interface import Generator, Scorer
+from onmt_reat.models.interface import Generator, Part, Scorer
 from onmt_reat.models.texts import Response
 from onmt_reat.search.sampling import sample
 from onmt_reat.training.examples import Examples
@@ -44,12 +44,12 @@ def without_dropout(*models: nn.Module) -> Iterator[None]:
 
 
 @contextmanager
-def with_weights(generator: Generator, others: Mapping[str, Tensor]) -> Iterator[None]:
-    weights = generator.trained_weights()
+def with_weights(part: Part, others: Mapping[str, Tensor]) -> Iterator[None]:
+    weights = part.trained_weights()
     own = {name: weight.data for name, weight in weights.items()}
     try:
         for name, weight in weights.items():
-            weight.data = others[name]
+            weight.data = others[name].to(weight.device)
         yield
     finally:
         for name, weight in weights.items():

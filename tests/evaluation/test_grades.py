@@ -39,7 +39,8 @@ def mean_grades(data):
 
 
 @pytest.mark.parametrize(
-    "garble", [lambda text: f"{text} {text}", lambda text: " ".join(text.split()[::-1])]
+    "garble",
+    [lambda t: f"{t} {t}", lambda t: " ".join(t.split()[::-1]), lambda _: "", lambda _: "."],
 )
 def test_garbled_replies_are_less_sensible(mean_grades, garble):
     assert mean_grades(lambda texts: map(garble, texts))[0] < mean_grades(list)[0] / 2

@@ -29,6 +29,7 @@ import toy
         ("-reat_planted_prototypes 0.1", "adding --prototypes"),
         ("-hidden_size 7", "must be even"),
         ("-word_vec_size 64", "--embedding-size 64"),
+        ("-reat_valid_length_penalty foo", "-reat_valid_length_penalty"),
         ("-gpu_ranks 1", "below -world_size"),
     ],
 )

@@ -1,6 +1,7 @@
 import random
 import shutil
 import signal
+from itertools import repeat
 
 import onmt.trainer
 import pytest
@@ -155,21 +156,29 @@ def test_choice_of_the_best(data, tmp_path, monkeypatch, capsys, adversarial, st
     assert_identical(best.tensors("discriminator."), trained)
 
 
-@pytest.mark.parametrize(("specific", "step"), [(0.1, 6), (0.3, 22)])
-def test_a_record_without_grades_is_graded_before_it_is_compared(
-    data, tmp_path, monkeypatch, specific, step
-):
-    ungraded = [Scores(5, 0.1, 30, 0.1, 0.1), Scores(6, 0.1, 30, 0.1, 0.1)]
-    scores = iter([*ungraded, graded(0.6, specific), graded(0.5, 0.2), graded(0.4, 0.9)])
-    seen = []
+@pytest.mark.parametrize(
+    ("last", "step"), [(graded(0.5, 0.4), 27), (graded(0.4, 0.4), 22), (graded(0.9, 0.2), 22)]
+)
+def test_a_resumed_run_grades_its_earlier_models_again(data, tmp_path, monkeypatch, last, step):
+    """Their stored scores may lack grades, or be from another search."""
+    stale = [graded(0.99, 0, perplexity=5), graded(0, 0), graded(1, 0.9), graded(0, 0)]
+    scores, seen = iter([*stale, last, graded(0.8, 0.3), graded(0.5, 0.1)]), []
 
     def validate(_, generator, discriminator=None):
         seen.append({name: w.clone() for name, w in generator.trained_weights().items()})
         return next(scores), []
 
     monkeypatch.setattr(Validator, "__call__", validate)
+    toy.train(data, tmp_path / "model", *SHORT, "-save_checkpoint_steps", 22)
+    (tmp_path / "model_step_27.safetensors").unlink()
     assert Checkpoint(toy.train(data, tmp_path / "model", *SHORT)).header["step"] == step
-    assert_identical(seen[3], seen[0])
+    assert_identical(seen[-2:], [seen[2], seen[0]])
+
+
+def test_a_bias_alone_is_a_way_of_choosing(data, tmp_path):
+    choice = ("-reat_choose", "true", "-reat_choice_weights", "bias=1")
+    best = Checkpoint(toy.train(data, tmp_path / "model", *SHORT, *choice))
+    assert best.header["choosing"]["weights"] == {}
 
 
 def test_validation_searches_with_the_length_penalty_that_it_is_given(data, tmp_path, monkeypatch):
@@ -319,6 +328,8 @@ def test_a_collapse_stops_the_run_and_keeps_the_best(
         toy.train(data, tmp_path / "model", *SHORT)
     header = Checkpoint(tmp_path / "model_best.safetensors").header
     assert (header["step"], header["collapsed_by"]) == (6, 22)
+    scores = repeat(PRETRAINED[0])
+    assert not Checkpoint(toy.train(data, tmp_path / "model", *SHORT)).header["collapsed_by"]
 
 
 def test_other_ways_to_mix_two_runs_are_refused(data, unbroken, tmp_path):
@@ -347,7 +358,7 @@ def test_other_ways_to_mix_two_runs_are_refused(data, unbroken, tmp_path):
 def test_a_sensible_model_replaces_a_senseless_starting_point(
     data, unbroken, tmp_path, monkeypatch
 ):
-    scores = iter([graded(0, 0.9), graded(1, 0.1)])
+    scores = iter([graded(-1, 0.9), graded(1, 0.1)])
     monkeypatch.setattr(Validator, "__call__", lambda *_: (next(scores), []))
     source = unbroken / "model_step_22.safetensors"
     best = toy.train(data, tmp_path / "model", *SHORT, "-train_from", source)

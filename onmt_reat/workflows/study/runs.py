@@ -109,7 +109,7 @@ class Runs:
                 _run("onmt_train", *flags({**options, **own, **device}), "-tensorboard")
             except ReatError:
                 # A collapse is a result, and the run would only collapse again.
-                if not (best.exists() and "collapsed_by" in Checkpoint(best).header):
+                if not (best.exists() and Checkpoint(best).header.get("collapsed_by")):
                     raise
             self._finished.add(prefix)
         return best
