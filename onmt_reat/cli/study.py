@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
 
-from onmt_reat.bounds import AMOUNT, POSITIVE_COUNT, SEED
+from onmt_reat.bounds import AMOUNT, POSITIVE_COUNT, SEED, bounded
 from onmt_reat.workflows.study.systems import SYSTEMS
 
 
@@ -34,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--length-penalty", choices=["none", "wu", "avg"], default="avg", help="default: avg")
     add("--alpha", type=AMOUNT, default=1.0, help="of the length penalty (default: 1)")
+    add("--max-length", type=bounded(int, 1, 10_000), metavar="N", help="in tokens (default: 250)")
     add("--judge", metavar="MODEL", help="a sentence-transformers model, to judge relevance")
     add("--gpu", action="store_true", help="train and decode on the first GPU")
 

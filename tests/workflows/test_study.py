@@ -271,6 +271,12 @@ def test_a_collapse_is_a_result_and_any_other_failure_stops_the_study(study, tmp
     assert own.model("s2s", 1) == best
 
 
+def test_a_study_may_limit_the_length_of_its_replies(study, tmp_path):
+    shutil.copytree(study.out / "s2s", tmp_path / "s2s")
+    toy.reat(*study.arguments, "--out", tmp_path, "--systems", "s2s", "--max-length", 1)
+    assert {len(line.split()) for line in toy.lines(tmp_path / "valid" / "s2s.seed1.txt")} == {1}
+
+
 def test_the_pool_is_read_as_onmt_train_reads_it(study, tmp_path):
     pool = "reat_pool_temperature: 0.3\nreat_pool_beams: 2\n"  # best.yaml sets only the first.
     (tmp_path / "base.yaml").write_text(toy.TINY.read_text() + pool)

@@ -47,6 +47,7 @@ class StudySettings:
     most_messages: int
     length_penalty: str
     alpha: float
+    max_length: int | None
     judge: str | None
     gpu: bool
 
@@ -68,6 +69,8 @@ def run_study(settings: StudySettings) -> None:
         test_set = held_out_test_set(folder, messages, settings.judge)
         penalty = {"length_penalty": settings.length_penalty, "alpha": settings.alpha}
         search = {"beam_size": 5, **penalty}
+        if settings.max_length:  # Stored studies without it must keep their conditions.
+            search["max_length"] = settings.max_length
         conditions = {
             "split": settings.split,
             "recipe": f"{settings.recipe.name} ({recipe_digest[:8]})",
