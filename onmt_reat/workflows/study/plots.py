@@ -45,7 +45,7 @@ def training_curves(systems: dict[str, list[Row]]) -> str:
     """Of each system's first seed. Adversarial runs count steps from their pre-trained model."""
     figure = Figure(figsize=(12, 9.5), layout="constrained")
     lines = {}
-    for axes, (tag, name) in zip(figure.subplots(3, 2).flat, CURVE_TITLES.items(), strict=True):
+    for axes, (tag, name) in zip(figure.subplots(4, 2).flat, CURVE_TITLES.items(), strict=True):
         axes.set(title=name, xlabel="Step")
         for place, (title, rows) in enumerate(systems.items()):
             if points := rows[0].get("curves", {}).get(tag):
