@@ -43,7 +43,7 @@ def relevance_against_diversity(systems: dict[str, list[Row]]) -> str:
 
 def training_curves(systems: dict[str, list[Row]]) -> str:
     """Of each system's first seed. Adversarial runs count steps from their pre-trained model."""
-    figure = Figure(figsize=(12, 9.5), layout="constrained")
+    figure = Figure(figsize=(12, 12.5), layout="constrained")
     lines = {}
     for axes, (tag, name) in zip(figure.subplots(4, 2).flat, CURVE_TITLES.items(), strict=True):
         axes.set(title=name, xlabel="Step")
