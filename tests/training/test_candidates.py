@@ -35,7 +35,8 @@ def folder(data):
 
 
 def test_the_rise_in_perplexity_by_hand(model, folder):
-    generator = Checkpoint(model).generator(folder)
+    torch.manual_seed(0)
+    generator = toy.randomised(Checkpoint(model).generator(folder))  # Trained, it ignores them.
     examples = load_examples(folder, "valid", generator.architecture, ReatSettings(oracle=True))
     # With two messages, each must get the other's candidates.
     pairs = np.array([0, np.flatnonzero(examples.pairs.message_of)[-1]])

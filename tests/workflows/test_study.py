@@ -130,7 +130,7 @@ def test_table_4_uses_one_set_of_negatives(study, monkeypatch):
 def test_the_use_of_candidates_is_measured_where_they_are_read(study):
     results = results_of(study)
     generator, discriminator = (
-        {"swap_perplexity_rise"},
+        {"swap_perplexity_rise", "swap_chrf_fall"},
         {"discriminator_accuracy", "swap_accuracy_fall"},
     )
     wanted = {"al": set(), "d_plus": discriminator, "g_plus": generator, "likelihood": generator}
@@ -195,7 +195,9 @@ def test_the_best_system_gets_quality_against_coverage(study):
     row = results_of(study)["rows"]["best.seed1"]
     everything = {"least": 0, "answered": 1, "relevance": row["scores"]["relevance"]}
     assert row["coverage"][0] == pytest.approx(everything)
-    assert row["coverage"][-1]["answered"] < 1
+    (written,) = (study.out / "best").glob(".replies.*")
+    confidence = np.array([line.split("\t")[1] for line in toy.lines(written)], float)
+    assert row["coverage"][-1]["least"] == np.quantile(confidence, 0.9)
     assert "## Staying quiet" in (study.out / "valid" / "report.md").read_text()
 
 
