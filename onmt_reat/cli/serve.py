@@ -47,6 +47,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from concurrent.futures import ThreadPoolExecutor
+    from functools import partial
+
+    import torch
 
     from onmt_reat.serving.app import listen, serve
     from onmt_reat.serving.batcher import Batcher
@@ -57,12 +60,19 @@ def run(arguments: Namespace) -> None:
     api_key = os.environ.get("REAT_API_KEY", "").strip() or None
     if api_key is None and not is_loopback(arguments.host):
         raise ReatError(f"--host {arguments.host} is not loopback: set an API key in REAT_API_KEY")
-    with listen(arguments.host, arguments.port) as listener, ThreadPoolExecutor(1) as thread:
-        # PyTorch runs on this one thread from the start. oneDNN's kernels are cached by thread,
-        # and a second team of OpenMP threads would make both teams sleep between operations.
+    with (
+        listen(arguments.host, arguments.port) as listener,
+        # The model runs on one thread from the start: oneDNN's kernels are cached by thread.
+        ThreadPoolExecutor(1) as thread,
+        # A second team of OpenMP threads would make both teams sleep between operations.
+        ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(1,)) as beside,
+    ):
         responder, settings = thread.submit(answering.load, arguments).result()
         thread.submit(responder.warm_up, settings).result()
         name = arguments.model.resolve().name.removesuffix(".safetensors")
-        batcher = Batcher(responder, arguments.queue, thread)
-        service = Service(name, responder, batcher, settings, arguments.show_matched_messages)
+        batchers = (
+            Batcher(responder.reply, arguments.queue, thread),
+            Batcher(partial(responder.reply, drafts=False), arguments.queue, beside),
+        )
+        service = Service(name, responder, *batchers, settings, arguments.show_matched_messages)
         serve(service, listener, api_key, arguments.origins)

@@ -78,7 +78,7 @@ class Approved:
         self._folder = folder
         self._store = TeamStore(folder.path)
         self._encoder_path = self._store.folder / ENCODER_FOLDER
-        self._lock = threading.Lock()  # A tokenizer serves one thread at a time.
+        self._loading = threading.Lock()
         self._encoder: SentenceEncoder | None = None
         self._loaded = _Loaded(None, [], [], None)
 
@@ -156,9 +156,9 @@ class Approved:
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         from onmt_reat.models.pretrained.encoder import SentenceEncoder  # Slow to import.
 
-        with self._lock:
-            self._encoder = self._encoder or SentenceEncoder(str(self._encoder_path))
-            return self._encoder(texts).numpy()
+        with self._loading:
+            self._encoder = self._encoder or SentenceEncoder(str(self._encoder_path)).quantised()
+        return self._encoder(texts).numpy()
 
     @property
     def scale(self) -> Scale:

@@ -34,6 +34,7 @@ class Drafter:
         *,
         explained: bool = False,
         flawless: bool = False,
+        drafts: bool = True,
         also_known: Mapping[str, Sequence[str]] | None = None,
     ) -> list[Answer]:
         """`also_known` has, for a stored message, texts whose details its prompt may keep."""
@@ -47,7 +48,10 @@ class Drafter:
 
         # Only plain sampling can give a repeated message another reply.
         asked = prompts if settings.is_sampling else list(prompt_of.values())
-        responses = model.respond(asked, settings, batch_size, first_position)
+        if drafts:
+            responses = model.respond(asked, settings, batch_size, first_position)
+        else:
+            responses = model.past_replies(asked, settings)
         if flawless:
             responses = self._flawless(asked, responses, settings)
         replies = (model.explained if explained else model.replies)(asked, responses)

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from onmt_reat.corpus.text import questions_in
 
@@ -114,27 +116,34 @@ class Matcher:
         self._least = least_similarity(self._counts)
         self._spelling = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True)
         self._spelt = self._spelling.fit_transform(map(" ".join, questions))
+        self._nearest = _finder_of_nearest(self._whitened)
+        self._handicaps = lru_cache(1)(self._handicaps_among)  # A short list is always the same.
 
     def match(self, texts: Sequence[str], encode: Encode) -> list[list[Match]]:
         """The answers that fit each text, best first."""
         split = list(map(parts, texts))
         flat = [part for own in split for part in own]
         vectors = encode(flat)
-        meaning = self._scale.similarity(_unit(vectors @ self._whitening) @ self._whitened.T)
-        weighed = map(self._weighed, vectors, meaning, self._spelling.transform(flat))
+        weighed = map(self._weighed, vectors, self._spelling.transform(flat))
         return [
             self._best(max(islice(weighed, len(own)), key=lambda one: one.scores.max()))
             for own in split
         ]
 
-    def _weighed(self, vector: np.ndarray, meaning: np.ndarray, spelt: Any) -> _Shortlist:
-        answers = np.sort(np.argpartition(-meaning, min(_SHORTLIST, len(meaning)) - 1)[:_SHORTLIST])
-        means, similarity = self._means[answers], self._scale.similarity
-        # A lone question among many like it is near to their messages too.
-        handicaps = _CROWDING_WEIGHT * similarity(_crowding(means)) / self._counts[answers]
+    def _weighed(self, vector: np.ndarray, spelt: Any) -> _Shortlist:
+        similarity, (whitened,) = self._scale.similarity, _unit([vector @ self._whitening])
+        answers = self._nearest(whitened)
+        meaning = similarity(self._whitened[answers] @ whitened)
         spelling = self._spelt[answers] @ spelt.toarray()[0]
-        scores = meaning[answers] + _SPELLING_WEIGHT * spelling - handicaps
-        return _Shortlist(vector, answers, similarity(means @ vector), scores, handicaps)
+        handicaps = self._handicaps(tuple(answers))
+        scores = meaning + _SPELLING_WEIGHT * spelling - handicaps
+        similarities = similarity(self._means[answers] @ vector)
+        return _Shortlist(vector, answers, similarities, scores, handicaps)
+
+    def _handicaps_among(self, answers: tuple[int, ...]) -> np.ndarray:
+        """A lone question among many like it is near to their messages too."""
+        crowding = self._scale.similarity(_crowding(self._means[list(answers)]))
+        return _CROWDING_WEIGHT * crowding / self._counts[list(answers)]
 
     def _best(self, shortlist: _Shortlist) -> list[Match]:
         vector, answers, similarities, scores, handicaps = shortlist
@@ -148,6 +157,21 @@ class Matcher:
             lead = min(lead, scores[place] + handicaps[place] - _SCORE_OF_NO_ANSWER)
             found.append(Match(answer, question, self._scale.confidence(similarities[place], lead)))
         return found
+
+
+def _finder_of_nearest(vectors: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Gives the rows of a shortlist, in order. A rough product will do to find so many."""
+    if len(vectors) <= _SHORTLIST:
+        return lambda _: np.arange(len(vectors))
+    from onmt_reat.models.pretrained.int8 import quickest_product  # Slow to import.
+
+    product = quickest_product(torch.from_numpy(vectors).float())
+
+    def nearest(vector: np.ndarray) -> np.ndarray:
+        cosines = product(torch.from_numpy(vector).float()[None])[0].numpy()
+        return np.sort(np.argpartition(cosines, -_SHORTLIST)[-_SHORTLIST:])
+
+    return nearest
 
 
 def _unit(vectors: np.ndarray | list[np.ndarray]) -> np.ndarray:

@@ -72,9 +72,9 @@ class TrainedModel:
         first_position: int,
     ) -> list[list[Response]]:
         """The candidates as they are, a plain search, or a choice from a pool."""
+        past = self.past_replies(prompts, settings)
         if self.serves_retrieval and not settings.names_a_search:
-            distinct = (list(dict.fromkeys(p.candidates))[: settings.n_best] for p in prompts)
-            return [[Response(text, retrieved=True) for text in texts] for texts in distinct]
+            return past
         choosing = self.choosing_for(settings)
         if choosing is None:
             return search(self.generator, prompts, settings, batch_size, first_position)
@@ -82,17 +82,26 @@ class TrainedModel:
             self.generator, self._scorers, prompts, choosing.pool, settings, batch_size
         )
         found = []
-        for prompt, pool in zip(prompts, pools, strict=True):
+        for first, pool in zip(past, pools, strict=True):
             chosen = map(settings.penalised, choosing.choose(pool, settings.n_best))
-            offered = (*self._said_before(prompt), *chosen)
-            sure = [one for one in offered if (one.confidence or 0) >= settings.min_confidence]
-            found.append(sure[: settings.n_best])
+            sure = (one for one in chosen if (one.confidence or 0) >= settings.min_confidence)
+            found.append([*first, *sure][: settings.n_best])
         return found
 
-    def _said_before(self, prompt: Prompt) -> list[Response]:
+    def past_replies(
+        self, prompts: Sequence[Prompt], settings: SearchSettings
+    ) -> list[list[Response]]:
         """The team's own reply to nearly the same conversation beats any draft."""
-        alike = prompt.candidates_within(self._repeats_from) if self._repeats_from else ()
-        return [Response(text, retrieved=True) for text in alike[:1]]
+
+        def texts(prompt: Prompt) -> Sequence[str]:
+            if self.serves_retrieval and not settings.names_a_search:
+                return list(dict.fromkeys(prompt.candidates))[: settings.n_best]
+            # It has no measured confidence, so it cannot meet a least one.
+            if self._repeats_from and self.choosing_for(settings) and not settings.min_confidence:
+                return prompt.candidates_within(self._repeats_from)[:1]
+            return []
+
+        return [[Response(text, retrieved=True) for text in texts(one)] for one in prompts]
 
     def without_flaws(
         self, prompts: Sequence[Prompt], responses: Responses, settings: SearchSettings

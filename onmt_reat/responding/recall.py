@@ -1,5 +1,6 @@
 """Finds the replies that agents sent to messages like a new one."""
 
+import threading
 from collections.abc import Sequence
 from functools import cached_property, partial
 
@@ -26,12 +27,15 @@ class Recall:
         self._stamp: int | None = None
         self._pairs: list[Pair] = []
         self._vectors = self._weights = np.empty(0)
+        self._lock = threading.Lock()
 
     def replies(self, messages: Sequence[str]) -> list[list[Reply]]:
         """At most one for each stored message: the most similar, and of equals the newest."""
-        self._refresh()
-        if not (self._pairs and messages):
-            return [[] for _ in messages]
+        with self._lock:
+            self._refresh()
+            return self._nearest(messages) if self._pairs and messages else [[] for _ in messages]
+
+    def _nearest(self, messages: Sequence[str]) -> list[list[Reply]]:
         encoding, unrelated = self._encoding
         sides = zip(
             np.hsplit(encoding.encode(messages), 2), np.hsplit(self._vectors, 2), strict=True

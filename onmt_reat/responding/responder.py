@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +19,7 @@ from onmt_reat.responding.drafter import Drafter
 from onmt_reat.responding.feedback import Feedback
 from onmt_reat.responding.model import TrainedModel
 from onmt_reat.responding.recall import Recall
-from onmt_reat.responding.results import EMPTY, NO_MATCH, OFF_TOPIC, UNSURE, Answer, Reply
+from onmt_reat.responding.results import EMPTY, NO_MATCH, NOT_ANSWERED, OFF_TOPIC, UNSURE, Answer, Reply
 from onmt_reat.responding.screening import Screen, is_mostly_blanks
 from onmt_reat.responding.topics import LiveTopics
 from onmt_reat.retrieval.candidates import CandidateFile
@@ -32,7 +33,7 @@ _MOST_KNOWN_TURNS = 50  # A reply may keep their details, though the model reads
 
 
 class Responder:
-    """A model, with what its team has added. Any number of threads may call it; they take turns."""
+    """A model, with what its team has added. Many threads may call it; they take turns to draft."""
 
     def __init__(
         self,
@@ -109,18 +110,21 @@ class Responder:
         messages: Sequence[Message],
         settings: SearchSettings | None = None,
         explained: bool = True,
+        *,
+        drafts: bool = True,
     ) -> list[Answer]:
         """Suggestions for each message, or for each list of turns, oldest first.
 
         Approved answers come first, then replies that agents sent, and then the model's own.
-        `explained` adds the probability and the attention to those.
+        `explained` adds the probability and the attention to those. Without `drafts`, it gives
+        the suggestions that come before them, and waits for no other thread's.
         """
         if isinstance(messages, str):
             raise TypeError("reply() takes a list of messages")
         refuse_if_forked()
         settings = settings or SearchSettings()
         self.check(settings)
-        with self._lock:
+        with self._lock if drafts else nullcontext():
             stored = list(map(self.folder.stored_form, messages))  # Masked, as in training.
             conversations = list(map(self._turns, messages))
             approved = self.approved.replies(stored, settings.n_best, settings.min_confidence)
@@ -146,15 +150,17 @@ class Responder:
                 drafted = self.drafter.answer(
                     [stored[row] for row in rows],
                     settings,
-                    explained=explained,
-                    flawless=self._is_quiet,
+                    explained=explained and drafts,
+                    flawless=self._is_quiet and drafts,
+                    drafts=drafts,
                     also_known=known,
                 )
                 for row, answer in zip(rows, drafted, strict=True):
                     shown = screen.answer(answer) if (screen := screens[row]) else answer
                     answers[row] = self._joined(answers[row].replies, shown, settings)
+            lack = UNSURE if drafts else NOT_ANSWERED
             return [
-                answer if answer.replies else replace(answer, quiet=objection or UNSURE)
+                answer if answer.replies else replace(answer, quiet=objection or lack)
                 for answer, objection in zip(answers, objections, strict=True)
             ]
 

@@ -14,6 +14,7 @@ KINDS = ("approved", "past", "draft")
 EMPTY = "the message is empty"
 OFF_TOPIC = "the message is unlike any that the team has answered"
 NO_MATCH = "no approved answer fits the message"
+NOT_ANSWERED = "no approved answer or past reply fits the message"
 UNSURE = "no reply was good enough"
 
 

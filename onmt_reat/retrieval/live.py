@@ -1,5 +1,6 @@
 """What is built from a folder's index, and follows changes to it."""
 
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -59,6 +60,8 @@ class LiveRetriever:
     def __init__(self, folder: PreparedFolder) -> None:
         self._live = Live(folder, open_retriever, lambda old: old.index.close())
         self._live.current()
+        self._lock = threading.Lock()  # No thread may close an index that another is searching.
 
     def retrieve(self, messages: Sequence[str]) -> list[list[Candidate]]:
-        return self._live.current().retrieve(messages)
+        with self._lock:
+            return self._live.current().retrieve(messages)

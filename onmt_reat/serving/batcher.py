@@ -11,13 +11,14 @@ from itertools import islice
 
 from onmt_reat.corpus.history import Message
 from onmt_reat.errors import ReatError
-from onmt_reat.responding.responder import Responder
 from onmt_reat.responding.results import Answer
 from onmt_reat.search.settings import SearchSettings
 
 log = logging.getLogger(__name__)
 
 MESSAGES_IN_A_BATCH = 64
+
+Respond = Callable[[Sequence[Message], SearchSettings, bool], list[Answer]]
 
 
 class QueueFull(Exception):
@@ -38,8 +39,8 @@ class _Job:
 class Batcher:
     """A lone request never waits for company: a batch is whatever came in during the last one."""
 
-    def __init__(self, responder: Responder, capacity: int, thread: Executor) -> None:
-        self._responder = responder
+    def __init__(self, respond: Respond, capacity: int, thread: Executor) -> None:
+        self._respond = respond
         self._capacity = capacity
         self._jobs: deque[_Job] = deque()
         self._thread = thread
@@ -66,7 +67,7 @@ class Batcher:
                 self.pending -= len(messages)
 
     async def call[T](self, function: Callable[[], T]) -> T:
-        """Other work for the model's thread. It runs between batches, and counts as a message."""
+        """Other work for its thread. It runs between batches, and counts as a message."""
         if self.pending >= self._capacity:
             raise QueueFull
         self.pending += 1
@@ -98,7 +99,7 @@ class Batcher:
         self, messages: Sequence[Message], settings: SearchSettings, explained: bool
     ) -> list[Answer] | None:
         try:
-            found, self.failure = self._responder.reply(messages, settings, explained), None
+            found, self.failure = self._respond(messages, settings, explained), None
         except (ReatError, OSError) as error:  # These speak of files.
             found, self.failure = None, str(error)
         except Exception as error:  # Its text could quote a message, so only its place is kept.

@@ -24,6 +24,9 @@ class ReplyRequest(BaseModel, extra="forbid"):
     shorten: bool = Field(
         False, description="Cut a long message down to its questions, its end and its start."
     )
+    drafts: bool = Field(
+        True, description="Without them, the approved answers and past replies come at once."
+    )
 
 
 class MatchRequest(BaseModel, extra="forbid"):
@@ -50,7 +53,7 @@ def routes(service: Service) -> APIRouter:
     @router.post("/v1/replies", tags=["REAT"])
     async def replies(request: ReplyRequest, client: Request) -> list[Answer]:
         answers = await service.reply(
-            client, request.messages, request.n, explained=request.explain, shorten=request.shorten
+            client, request.messages, request.n, None, request.explain, request.shorten, request.drafts
         )
         if service.shows_matched_messages:
             return answers
@@ -69,7 +72,7 @@ def routes(service: Service) -> APIRouter:
             stored = [responder.folder.stored_form(request.message)]
             return responder.approved.replies(stored, settings.width, settings.min_confidence)[0]
 
-        return await service.batcher.call(match)
+        return await service.look_ups.call(match)
 
     @router.get("/translator/models", tags=["OpenNMT"])
     async def models() -> list[dict[str, object]]:

@@ -25,6 +25,7 @@ class Service:
     name: str
     responder: Responder
     batcher: Batcher
+    look_ups: Batcher  # For all that needs no draft, and so should wait for none.
     settings: SearchSettings
     shows_matched_messages: bool
 
@@ -50,6 +51,7 @@ class Service:
         most_tokens: int | None = None,
         explained: bool = False,
         shorten: bool = False,
+        drafts: bool = True,
     ) -> list[Answer]:
         settings, turns = self.settings, self._turns_of(messages)
         if count is not None and count > settings.width:
@@ -61,7 +63,8 @@ class Service:
             max_length=longest,
             min_length=min(settings.min_length, longest),
         )
-        ask = partial(self.batcher.reply, settings=settings, explained=explained)
+        batcher = self.batcher if drafts else self.look_ups
+        ask = partial(batcher.reply, settings=settings, explained=explained)
         answering = asyncio.create_task(answers_to_ends(turns, ask) if shorten else ask(turns))
         await client.body()  # After that, all that the client can still do is leave.
         leaving = asyncio.ensure_future(client.receive())

@@ -6,7 +6,6 @@ from torch import nn
 
 from onmt_reat.hardware import cpu_has
 from onmt_reat.models.architecture import Architecture
-from onmt_reat.models.pretrained import int8
 from onmt_reat.models.pretrained.generator import PretrainedGenerator
 from onmt_reat.models.pretrained.int8 import Int8Matrix, quantise
 from onmt_reat.models.texts import Prompt, Response
@@ -41,11 +40,11 @@ def test_the_largest_values_do_not_overflow():
     torch.testing.assert_close(Int8Matrix(ones)(ones), torch.full((2, 2), 255.0))
 
 
-def test_one_huge_feature_leaves_the_others_their_precision(monkeypatch):
+def test_one_huge_feature_leaves_the_others_their_precision():
     weight, inputs = torch.randn(40, 256), torch.randn(6, 256)
     inputs[:, 3], weight[:, 3] = 100, 0
     rotated = error(Int8Matrix(weight)(inputs), inputs @ weight.T)
-    monkeypatch.setattr(int8, "_ROTATED_TOGETHER", 1)
+    weight, inputs = weight[:, :-1], inputs[:, :-1]  # An odd size is not rotated.
     assert rotated < error(Int8Matrix(weight)(inputs), inputs @ weight.T) / 2
 
 

@@ -183,7 +183,7 @@ def test_edits_dismissals_and_own_replies_are_recorded_and_counted(page):
 
 def test_a_reply_that_is_written_while_the_model_is_quiet_is_learnt(page):
     silence = [{"replies": [], "candidates": [], "quiet": "no reply was good enough"}]
-    page.route("**/v1/replies", lambda route: route.fulfill(json=silence), times=1)
+    page.route("**/v1/replies", lambda route: route.fulfill(json=silence), times=2)
     message_box(page).fill("Why do volcanoes erupt?")
     press(page, "Suggest replies")
     expect(page.locator("#status")).to_contain_text("No suggestion")
@@ -278,8 +278,15 @@ def test_while_it_waits_old_suggestions_go_and_it_gives_up_in_time(page):
 
 def test_an_approved_answer_does_not_wait_for_drafts_nor_lose_its_edit_to_them(page):
     held = []
-    page.route("**/v1/replies", lambda route: held.append(route))
-    with page.expect_request("**/v1/replies"):
+
+    def wants_drafts(request):
+        return request.url.endswith("v1/replies") and request.post_data_json.get("drafts", True)
+
+    page.route(
+        "**/v1/replies",
+        lambda route: held.append(route) if wants_drafts(route.request) else route.continue_(),
+    )
+    with page.expect_request(wants_drafts):
         send(page, BOOKING)
     box = page.get_by_role("textbox", name="Approved answer")
     box.fill("Yes, Ada.")

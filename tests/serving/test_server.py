@@ -2,7 +2,6 @@ import asyncio
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import openai
 import pytest
@@ -215,7 +214,7 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(caplog):
 
     async def scenario():
         batcher, usual, other = (
-            Batcher(SimpleNamespace(reply=reply), 6, ThreadPoolExecutor(1)),
+            Batcher(reply, 6, ThreadPoolExecutor(1)),
             SearchSettings(),
             SearchSettings(n_best=2),
         )

@@ -43,7 +43,8 @@ def faq(hub, tmp_path_factory):
 def connect(faq, tmp_path):
     responder = Responder.load(shutil.copytree(faq, tmp_path / "model"))
     with ThreadPoolExecutor(1) as thread:
-        service = Service("faq", responder, Batcher(responder, 64, thread), SearchSettings(), False)
+        batcher = Batcher(responder.reply, 64, thread)
+        service = Service("faq", responder, batcher, batcher, SearchSettings(), False)
         yield lambda key=None: TestClient(create_app(service, key, [DESK]), "http://localhost")
 
 

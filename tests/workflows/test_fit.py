@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -159,6 +160,25 @@ def test_a_model_that_drafts_still_repeats_the_reply_to_the_same_message(fitted)
     assert [one.kind for one in same.replies] == ["past", "draft"]
     assert (message, same.text) in PAIRS
     assert {one.kind for one in other.replies} == {"draft"}
+
+
+def test_past_replies_come_while_another_thread_drafts(fitted, monkeypatch):
+    responder, three = Responder.load(fitted, quiet=False), SearchSettings(n_best=3)
+    responder.model.serves_retrieval = False
+    responder.feedback.record(["Is it raining?"], sent="It is dry.")
+    messages = [PAIRS[0][0], "Is it raining?", "And then?"]
+    respond, early = responder.model.respond, []
+
+    def respond_after_another_thread(*arguments):
+        early.extend(beside.submit(responder.reply, messages, three, drafts=False).result(30))
+        return respond(*arguments)
+
+    monkeypatch.setattr(responder.model, "respond", respond_after_another_thread)
+    with ThreadPoolExecutor(1) as beside:
+        whole = responder.reply(messages, three, explained=False)
+    assert [[one.kind for one in answer.replies] for answer in early] == [["past"], ["past"], []]
+    for first, later in zip(early, whole, strict=True):
+        assert first.replies == [one for one in later.replies if one.kind != "draft"]
 
 
 def test_the_benchmark_times_a_model_that_drafts(fitted, history, tmp_path, capsys):

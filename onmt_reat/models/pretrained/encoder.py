@@ -1,5 +1,6 @@
 """A pretrained sentence encoder, which turns messages and responses into vectors."""
 
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,8 +11,8 @@ from transformers import AutoModel
 
 from onmt_reat.corpus.batching import similar_batches
 from onmt_reat.corpus.history import SEPARATOR
-from onmt_reat.hardware import CPU, computing_in
-from onmt_reat.models.pretrained import hub
+from onmt_reat.hardware import CPU, computing_in, cpu_has
+from onmt_reat.models.pretrained import hub, int8
 
 MOST_TOKENS = 128
 _MOST_HISTORY_CHARACTERS = 160  # An earlier turn is read while the text is shorter than this.
@@ -38,6 +39,7 @@ class SentenceEncoder(nn.Module):
         self._name = name
         # Fused attention gains nothing on texts this short, and is slow to train in bf16.
         self.network, self._tokenizer = hub.load(AutoModel, name, attn_implementation="eager")
+        self._lock = threading.Lock()  # A tokenizer serves one thread at a time.
         self.eval()
 
     def forward(self, texts: Sequence[str], precision: torch.dtype = torch.float32) -> Tensor:
@@ -52,19 +54,27 @@ class SentenceEncoder(nn.Module):
         return vectors[np.argsort(np.concatenate(batches))]
 
     def _pooled(self, texts: list[str]) -> Tensor:
-        inputs = self._tokenizer(
-            texts,
-            max_length=MOST_TOKENS,
-            truncation=True,
-            padding=True,
-            pad_to_multiple_of=4,  # oneDNN compiles a kernel for each shape.
-            split_special_tokens=True,
-            return_tensors="pt",
-        )
+        with self._lock:
+            inputs = self._tokenizer(
+                texts,
+                max_length=MOST_TOKENS,
+                truncation=True,
+                padding=True,
+                pad_to_multiple_of=4,  # oneDNN compiles a kernel for each shape.
+                split_special_tokens=True,
+                return_tensors="pt",
+            )
         if not inputs["input_ids"].numel():  # Not every tokenizer gives an empty text a token.
             return torch.zeros(len(texts), self.network.config.hidden_size)
         states = self.network(**inputs).last_hidden_state.float()
         return nn.functional.normalize((states * inputs["attention_mask"].unsqueeze(-1)).sum(1))
+
+    def quantised(self) -> "SentenceEncoder":
+        """Inference-only, and with 8-bit layers if this CPU has the instructions."""
+        self.requires_grad_(False)
+        if cpu_has(int8.INSTRUCTIONS):
+            int8.quantise(self.network)
+        return self
 
     def save(self, folder: Path) -> None:
         hub.save(self.network, self._tokenizer, folder, self._name)

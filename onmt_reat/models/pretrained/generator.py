@@ -20,9 +20,11 @@ from onmt_reat.models.inputs import Padded
 from onmt_reat.models.interface import Generator
 from onmt_reat.models.pretrained import hub
 from onmt_reat.models.pretrained.chat import ChatTokenizer
-from onmt_reat.models.pretrained.int8 import quantise
+from onmt_reat.models.pretrained.int8 import INSTRUCTIONS, quantise
+from onmt_reat.models.pretrained.llama import Llama
 from onmt_reat.models.pretrained.precision import merged, ready_for
 from onmt_reat.models.pretrained.states import ChatState
+from onmt_reat.models.pretrained.trees import PromptReader, TreeState
 from onmt_reat.models.texts import Earlier, Prompt, Response, Responses, encode_once
 
 EXPORTED_FOLDER = "generator"
@@ -39,7 +41,7 @@ class PretrainedGenerator(Generator):
     tokenizer: ChatTokenizer
     most_paths = 64  # Each may need a cache of its own, of tens of megabytes.
     is_fluent = True
-    int8_instructions = "avx2"
+    int8_instructions = INSTRUCTIONS
 
     def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
         super().__init__(architecture, folder)
@@ -52,6 +54,7 @@ class PretrainedGenerator(Generator):
         size = self.network.get_output_embeddings().weight.shape[0]
         self.tokenizer = ChatTokenizer(tokenizer, size, architecture)
         self._precision = torch.float32
+        self._prompts: PromptReader | None = None
         self._choose_trained_weights(architecture.reat_trained_layers, architecture.reat_lora_rank)
         for weight in self.trained_weights().values():
             weight.data = weight.data.float()
@@ -103,6 +106,8 @@ class PretrainedGenerator(Generator):
             self.quantise_frozen_layers()
         self.set_precision(torch.float32 if int8 else precision)
         self._precision = torch.float32  # The weights are cast now, so nothing is left to autocast.
+        if int8 and Llama.suits(self.network.config):
+            self._prompts = PromptReader(Llama(self.network))
 
     def export(self, folder: Path) -> dict[str, Any]:
         name, tokenizer = self.architecture.reat_backbone, self.tokenizer.pretrained
@@ -161,7 +166,10 @@ class PretrainedGenerator(Generator):
         by_place = -losses.new_zeros(scored.shape).masked_scatter(scored, losses)
         return (by_place * is_own).sum(1), (by_place * ~is_own).sum(1)
 
-    def start(self, memory: Padded, paths: int) -> ChatState:
+    def start(self, memory: Padded, paths: int) -> ChatState | TreeState:
+        if self._prompts:
+            rows = zip(memory.ids[:, 0].tolist(), memory.lengths[:, 0].tolist(), strict=True)
+            return self._prompts.start([ids[:length][::-1] for ids, length in rows], paths)
         return ChatState.start(self.network, self._precision, memory, paths)
 
     def widths(self, prompts: Sequence[Prompt]) -> np.ndarray:

@@ -1,21 +1,26 @@
 """A network's frozen linear layers in 8-bit integers, for a CPU. Gradients pass through them."""
 
-import math
 import warnings
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from onmt_reat.hardware import cpu_has
+from onmt_reat.models.pretrained import kernels
+
+INSTRUCTIONS = "avx2"
 # AVX2 adds two products in 16 bits, which hold 2 * 255 * 63 and no more.
 _INPUT_LEVELS, _WEIGHT_LEVELS, _ZERO = 127, 63, 128
-_ROTATED_TOGETHER = 64
 _ROWS_IN_THE_CACHE = 128
 # Layers that read the same input, so that one product serves them all.
 _READS_AS = {"k_proj": "q_proj", "v_proj": "q_proj", "up_proj": "gate_proj"}
+# Its wrapper searches the arguments for tracers, which adds a twentieth to a step.
+_multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32._op
 
 
 def quantise(network: nn.Module) -> None:
@@ -32,18 +37,27 @@ def quantise(network: nn.Module) -> None:
         for place, name in enumerate(names):
             network.set_submodule(name, Int8Linear(siblings, place))
 
-    # PyTorch deprecates this kernel's tensors, but its successor is a third as fast on few rows.
-    with (
-        warnings.catch_warnings(action="ignore"),
-        ThreadPoolExecutor(torch.get_num_threads()) as pool,
-    ):
+    # The filter is the whole process's, so the threads could not each set and restore it.
+    with _quietly(), ThreadPoolExecutor(torch.get_num_threads()) as pool:
         list(pool.map(replace, groups.values()))
+
+
+def quickest_product(weight: Tensor) -> Callable[[Tensor], Tensor]:
+    """`inputs @ weight.T`, in 8 bits if this CPU has the instructions."""
+    with _quietly():
+        return Int8Matrix(weight) if cpu_has(INSTRUCTIONS) else weight.T.__rmatmul__
+
+
+def _quietly() -> warnings.catch_warnings:
+    """PyTorch deprecates this kernel's tensors, but its successor is a third as fast on few rows."""
+    return warnings.catch_warnings(action="ignore")
 
 
 class Int8Linear(nn.Module):
     def __init__(self, siblings: "_Siblings", place: int) -> None:
         super().__init__()
         self._siblings, self._place = siblings, place
+        self.shared_matrix = siblings.matrix  # Its outputs are those of all the siblings, in order.
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self._siblings.output(inputs, self._place)
@@ -54,7 +68,7 @@ class _Siblings:
 
     def __init__(self, layers: list[Any], passes_gradients: bool) -> None:
         weight = torch.cat([layer.weight for layer in layers])
-        self._forward = Int8Matrix(weight)
+        self.matrix = Int8Matrix(weight)
         self._backward = Int8Matrix(weight.T) if passes_gradients else None
         self._sizes = [layer.out_features for layer in layers]
         self._biases = [layer.bias for layer in layers]
@@ -64,9 +78,9 @@ class _Siblings:
         read, output = self._waiting.pop(place, (None, inputs))
         if read is not inputs:
             if inputs.requires_grad:
-                whole = _Product.apply(inputs, self._forward, self._backward)
+                whole = _Product.apply(inputs, self.matrix, self._backward)
             else:
-                whole = self._forward(inputs)
+                whole = self.matrix(inputs)
             parts = whole.split(self._sizes, -1)
             self._waiting = {n: (inputs, part) for n, part in enumerate(parts) if n != place}
             output = parts[place]
@@ -93,30 +107,27 @@ class Int8Matrix:
     """
 
     def __init__(self, weight: Tensor) -> None:
-        self._rotation = _hadamard(math.gcd(weight.shape[1], _ROTATED_TOGETHER))
         integers, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight), 1)
         blocks = (one.split(_ROWS_IN_THE_CACHE) for one in (weight.detach(), integers, scales))
         for rows, own_integers, own_scales in zip(*blocks, strict=True):
-            rotated, largest = self._rotated(rows.float())
-            own_integers.copy_(rotated.div_(own_scales.copy_(largest / _WEIGHT_LEVELS)).round_())
-        zeros = torch.zeros(len(weight), dtype=torch.long)
-        integers = torch._make_per_channel_quantized_tensor(integers, scales[:, 0], zeros, 0)
+            levelled, own_scales[:] = _levelled(rows.float())
+            own_integers.copy_(levelled.mul_(_WEIGHT_LEVELS).round_())
+        steps, zeros = scales[:, 0] / _WEIGHT_LEVELS, torch.zeros(len(weight), dtype=torch.long)
+        integers = torch._make_per_channel_quantized_tensor(integers, steps, zeros, 0)
         self._packed = torch.ops.quantized.linear_prepack(integers, None)
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        rotated, largest = self._rotated(inputs)
-        return torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32(
-            rotated.div_(largest), 1 / _INPUT_LEVELS, _ZERO, self._packed
-        ).mul_(largest)
+        levelled, scales = _levelled(inputs)
+        return self.times_levelled(levelled).mul_(scales)
 
-    def _rotated(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        rotated = (rows.reshape(-1, len(self._rotation)) @ self._rotation).view(rows.shape)
-        return rotated, rotated.abs().amax(-1, keepdim=True).clamp_min_(1e-30)
+    def times_levelled(self, rows: Tensor) -> Tensor:
+        """For rows from `kernels.level`. The caller multiplies by their scales."""
+        return _multiply(rows, 1 / _INPUT_LEVELS, _ZERO, self._packed)
 
 
-@cache
-def _hadamard(size: int) -> Tensor:
-    """An orthogonal matrix, all of whose entries are of one size. `size` is a power of 2."""
-    if size == 1:
-        return torch.ones(1, 1)
-    return torch.kron(torch.tensor([[1.0, 1], [1, -1]]) / math.sqrt(2), _hadamard(size // 2))
+def _levelled(rows: Tensor) -> tuple[Tensor, Tensor]:
+    flat = np.ascontiguousarray(rows.detach().numpy()).reshape(-1, rows.shape[-1])
+    levelled, scales = np.empty_like(flat), np.empty(len(flat), np.float32)
+    kernels.level(flat, levelled, scales)
+    shape = (*rows.shape[:-1], -1)
+    return torch.from_numpy(levelled.reshape(shape)), torch.from_numpy(scales.reshape(shape))

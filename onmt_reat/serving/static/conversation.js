@@ -44,9 +44,9 @@ function reset(status, look) {
   say(status, look);
 }
 
-async function answerTo(turns, explained, signal) {
+async function answerTo(turns, options, signal) {
   const { beam_size: beamSize } = await request("GET", "health", undefined, signal);
-  const body = { messages: [turns], n: Math.min(SUGGESTIONS, beamSize), explain: explained, shorten: true };
+  const body = { messages: [turns], n: Math.min(SUGGESTIONS, beamSize), explain: false, shorten: true, ...options };
   return (await request("POST", "v1/replies", body, signal))[0];
 }
 
@@ -71,11 +71,10 @@ async function ask(typed) {
     box.focus();
   };
   try {
-    // Drafts can take seconds, so approved answers do not wait for them.
-    const approved = await request("POST", "v1/answers/match", { message: turns.at(-1) }, signal);
-    offer({ replies: approved.slice(0, SUGGESTIONS), candidates: [] }, turns);
+    // Drafts can take seconds, so approved answers and past replies do not wait for them.
+    offer(await answerTo(turns, { drafts: false, shorten: false }, signal), turns);
     if (offered.length) say("Looking for more…", "working");
-    const found = await answerTo(turns, false, signal);
+    const found = await answerTo(turns, {}, signal);
     offer(found, turns);
     say(summary(found));
   } catch (error) {
@@ -100,7 +99,7 @@ function offer({ replies, candidates }, turns) {
   const isFirst = !offered.length;
   const fresh = replies.filter(({ text }) => !offered.some((reply) => reply.text === text));
   offered.push(...fresh);
-  const why = (reply) => () => explain(reply, candidates, (signal) => answerTo(turns, true, signal));
+  const why = (reply) => () => explain(reply, candidates, (signal) => answerTo(turns, { explain: true }, signal));
   const [first] = fresh.map((reply) => addCard(reply, turns, why(reply)));
   if (!(isFirst && first)) return;
   if (isNarrow()) byId("results").scrollIntoView();
