@@ -19,7 +19,15 @@ from onmt_reat.responding.drafter import Drafter
 from onmt_reat.responding.feedback import Feedback
 from onmt_reat.responding.model import TrainedModel
 from onmt_reat.responding.recall import Recall
-from onmt_reat.responding.results import EMPTY, NO_MATCH, NOT_ANSWERED, OFF_TOPIC, UNSURE, Answer, Reply
+from onmt_reat.responding.results import (
+    EMPTY,
+    NO_MATCH,
+    NOT_ANSWERED,
+    OFF_TOPIC,
+    UNSURE,
+    Answer,
+    Reply,
+)
 from onmt_reat.responding.screening import Screen, is_mostly_blanks
 from onmt_reat.responding.topics import LiveTopics
 from onmt_reat.retrieval.candidates import CandidateFile

@@ -3,7 +3,6 @@
 import json
 import locale
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -35,7 +34,6 @@ _JVM_OPTIONS = (
 )
 # The default analyzer would drop stop words, punctuation and emoji.
 _ANALYZER = "org.apache.lucene.analysis.core.WhitespaceAnalyzer"
-_PRINTED_HIT = re.compile(r"doc=(\d+) score=(\S+)")
 
 
 class Hit(NamedTuple):
@@ -190,7 +188,8 @@ class Searcher:
             )
             self._analyzer = java(_ANALYZER)()
             self._queries = java("io.anserini.search.query.BagOfWordsQueryGenerator")()
-            self._print = java("java.util.Arrays").deepToString
+            self._new_collector = java("org.apache.lucene.search.TopScoreDocCollectorManager")
+            self._as_json = java("com.fasterxml.jackson.databind.ObjectMapper")().writeValueAsString
         # Java never unmaps an open index, so a searcher that is dropped closes itself.
         self.close = weakref.finalize(self, _close, reader, self._analyzer, directory)
         self.close.atexit = False
@@ -219,8 +218,8 @@ class Searcher:
         return self._queries.buildQuery("contents", self._analyzer, cut)
 
     def _search(self, text: str, count: int) -> list[Hit]:
+        # By default, Lucene would count a thousand matches before it skips any.
+        collector = self._new_collector(count, count)
         # One call for all the hits: reading them field by field costs more than the search.
-        printed = self._print(self._searcher.search(self._query(text), count).scoreDocs)
-        return [
-            Hit(int(document), float(score)) for document, score in _PRINTED_HIT.findall(printed)
-        ]
+        found = json.loads(self._as_json(self._searcher.search(self._query(text), collector)))
+        return [Hit(hit["doc"], hit["score"]) for hit in found["scoreDocs"]]

@@ -14,12 +14,13 @@ from onmt_reat.models.ranker import MAX_TOKENS, Ranker
 
 log = logging.getLogger(__name__)
 
-GROUP = 5  # Each message has the other responses of its group as negatives.
-BATCH_SIZE = 13 * GROUP
+GROUP = 12  # Each message has the other responses of its group as negatives.
+BATCH_SIZE = 5 * GROUP
 MOST_EPOCHS = 5
-LEARNING_RATE = 2e-3
+STEPS_FOR_THE_ROOT = 40  # Of an epoch's batches: a larger corpus needs fewer passes.
+LEARNING_RATE = 4e-3
 MARGIN = 1.0
-EMBEDDING_LENGTH = 2.0
+EMBEDDING_LENGTH = 1.4
 
 
 def train_ranker(
@@ -32,7 +33,8 @@ def train_ranker(
     optimiser = fastest_adam(ranker, LEARNING_RATE)
     # Responses are not grouped by length: the negatives would then share the right one's.
     order = BatchOrder(pairs.messages.lengths[pairs.message_of, None], BATCH_SIZE, (seed,))
-    steps = min(most_steps, MOST_EPOCHS * order.batches_in_an_epoch)
+    epoch = order.batches_in_an_epoch
+    steps = min(most_steps, MOST_EPOCHS * epoch, round(STEPS_FOR_THE_ROOT * epoch**0.5))
     losses = []
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 * (1 - step / steps))

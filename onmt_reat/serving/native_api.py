@@ -53,7 +53,13 @@ def routes(service: Service) -> APIRouter:
     @router.post("/v1/replies", tags=["REAT"])
     async def replies(request: ReplyRequest, client: Request) -> list[Answer]:
         answers = await service.reply(
-            client, request.messages, request.n, None, request.explain, request.shorten, request.drafts
+            client,
+            request.messages,
+            request.n,
+            None,
+            request.explain,
+            request.shorten,
+            request.drafts,
         )
         if service.shows_matched_messages:
             return answers

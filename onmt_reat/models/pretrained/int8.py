@@ -18,7 +18,11 @@ INSTRUCTIONS = "avx2"
 _INPUT_LEVELS, _WEIGHT_LEVELS, _ZERO = 127, 63, 128
 _ROWS_IN_THE_CACHE = 128
 # Layers that read the same input, so that one product serves them all.
-_READS_AS = {"k_proj": "q_proj", "v_proj": "q_proj", "up_proj": "gate_proj"}
+_READS_AS = {
+    name: first
+    for first, *others in map(str.split, ("q_proj k_proj v_proj", "q k v", "gate_proj up_proj"))
+    for name in others
+}
 # Its wrapper searches the arguments for tracers, which adds a twentieth to a step.
 _multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32._op
 

@@ -56,7 +56,9 @@ class Llama:
 
     def new_cache(self, places: int) -> Tensor:
         config = self._config
-        return torch.empty(len(self._layers), 2, config.num_key_value_heads, places, config.head_dim)
+        return torch.empty(
+            len(self._layers), 2, config.num_key_value_heads, places, config.head_dim
+        )
 
     def read(self, pieces: Sequence[Piece], wanted: Sequence[int]) -> Tensor:
         """The logits after the `wanted` tokens, which count through all the pieces.
