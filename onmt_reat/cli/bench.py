@@ -8,7 +8,8 @@ from onmt_reat.errors import ReatError
 
 _MODEL_PARTS = ["training", "adversarial", "decoding", "startup", "serving"]
 _USUAL_PARTS = [*_MODEL_PARTS, "search", "reranking"]
-_PARTS = [*_USUAL_PARTS, "prepare", "soak", "choosing", "suggesting", "answers"]
+_PARTS_OF_FIT = ["suggesting", "fitting", "answers"]
+_PARTS = [*_USUAL_PARTS, "prepare", "soak", "choosing", *_PARTS_OF_FIT]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,11 +19,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--only",
         nargs="+",
         choices=_PARTS,
-        help="default: all but prepare, soak, choosing, suggesting and answers",
+        help=f"default: {' '.join(_USUAL_PARTS)}",
     )
     add("--model", type=Path, help="a trained model, for `choosing` or `suggesting`")
     add("--history", type=Path, metavar="FILE", help="unseen conversations, for `suggesting`")
     add("--gguf", type=Path, metavar="FILE", help="the model's generator, converted for llama.cpp")
+    add("--backbone", metavar="NAME", help="the chat model to tune, for `fitting`")
     add("--encoder", metavar="NAME", help="for `answers` (default: that of `reat answers add`)")
     add("--gpu", action="store_true", help="train and decode on the first GPU")
     add("--json", action="store_true", help="print one JSON object in place of the table")
@@ -55,6 +57,7 @@ def run(arguments: Namespace) -> None:
         answers,
         choosing,
         decoding,
+        fitting,
         report,
         retrieval,
         scale,
@@ -71,6 +74,8 @@ def run(arguments: Namespace) -> None:
         raise ReatError("the part `choosing` needs --model")
     if "suggesting" in parts and not (arguments.model and arguments.history):
         raise ReatError("the part `suggesting` needs --model and --history")
+    if "fitting" in parts and not arguments.backbone:
+        raise ReatError("the part `fitting` needs --backbone")
     machine = report.describe_machine(arguments.gpu)
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -78,16 +83,14 @@ def run(arguments: Namespace) -> None:
         if "prepare" in parts:
             rows += scale.preparing(Path(scratch), arguments.synthetic_messages)
         if "suggesting" in parts:
-            given = (
-                arguments.model.resolve(),
-                arguments.history,
-                arguments.suggestions,
-                arguments.gguf,
-            )
-            rows += suggesting.suggesting(*given, Path(scratch))
+            given = (arguments.history, arguments.suggestions, arguments.gguf)
+            rows += suggesting.suggesting(arguments.model.resolve(), *given)
+        if "fitting" in parts:
+            data = arguments.data.resolve()
+            rows += fitting.fitting(data, arguments.backbone, arguments.steps, Path(scratch))
         if "answers" in parts:
             rows += answers.answers(arguments.answers, arguments.encoder, Path(scratch))
-        if set(parts) - {"prepare", "suggesting", "answers"}:
+        if set(parts) - {"prepare", *_PARTS_OF_FIT}:
             folder = PreparedFolder.open(arguments.data.resolve())
             sizes = (
                 arguments.steps,

@@ -147,7 +147,7 @@ def test_bf16_stays_near_fp32_in_values_and_gradients(monkeypatch, copies):
     assert torch.cosine_similarity(exact_gradient, rounded_gradient, dim=0) > 0.999
 
 
-@pytest.mark.skipif(not cpu_has("avx512_vnni"), reason="needs VNNI")
+@pytest.mark.skipif(not cpu_has("avx2"), reason="needs AVX2")
 @pytest.mark.parametrize("copies", [False, True])
 def test_int8_stays_near_fp32(copies):
     generator, rng = toy.random_generator(0, reat_copy=copies)

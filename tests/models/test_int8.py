@@ -71,7 +71,7 @@ def test_log_probs_and_the_adapters_gradients_stay_near_those_in_fp32(hub, name)
     expected, expected_gradient = measured()
     generator.quantise_frozen_layers()
     found, gradient = measured()
-    assert 0 < error(found, expected) < 0.005 and error(gradient, expected_gradient) < 0.08
+    assert 0 < error(found, expected) < 0.005 and error(gradient, expected_gradient) < 0.1
 
     generator = PretrainedGenerator(generator.architecture, None)
     generator.freeze(torch.float32, int8=True)

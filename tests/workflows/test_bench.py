@@ -6,6 +6,7 @@ from onmt_reat.workflows.bench import training
 from onmt_reat.workflows.bench.measure import Figure, Finished, Row
 from onmt_reat.workflows.bench.report import table
 from onmt_reat.workflows.bench.scale import synthetic_lines
+from onmt_reat.workflows.bench.tuning_peer import first_at
 
 import toy
 
@@ -50,3 +51,10 @@ def test_approved_answers_are_timed_through_the_server(hub, capsys):
     toy.reat("bench", "--json", "--only", "answers", "--answers", 300, "--encoder", hub / "bert")
     search, _ = json.loads(capsys.readouterr().out)["results"]
     assert search["work"].startswith("An approved answer among 300") and search["ours"]["value"] > 0
+
+
+@pytest.mark.parametrize(
+    ("goal", "expected"), [(3.5, (10, 3.5)), (2.5, (15, 2.5)), (1.5, (30, 1.5)), (1, (30, 1.5))]
+)
+def test_a_peers_time_is_where_its_loss_first_meets_the_goal(goal, expected):
+    assert first_at(goal, [(10, 3), (20, 2), (30, 1.5)]) == pytest.approx(expected)

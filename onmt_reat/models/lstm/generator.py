@@ -17,13 +17,13 @@ from onmt_reat.models.dense import Dense
 from onmt_reat.models.dropout import Dropout
 from onmt_reat.models.embedder import Embedder
 from onmt_reat.models.inputs import Padded
+from onmt_reat.models.int8 import INSTRUCTIONS, BoundedProduct
 from onmt_reat.models.interface import AttentionMap, DecodingState, Generator
 from onmt_reat.models.lstm.batcher import Batcher
 from onmt_reat.models.lstm.decoder import Steps, Unrolling
 from onmt_reat.models.lstm.encoder import Memory
 from onmt_reat.models.lstm.explaining import attention_maps
 from onmt_reat.models.lstm.output import start_from_word2vec, target_log_probs
-from onmt_reat.models.lstm.quantised import Int8Projection
 from onmt_reat.models.texts import Prompt, Responses
 from onmt_reat.models.tokens import message_ids
 
@@ -32,7 +32,7 @@ class LstmGenerator(Generator, NMTModel):
     """An encoder and a decoder from OpenNMT's registry, and an output layer."""
 
     tokenizer: Tokenizer
-    int8_instructions = "avx512_vnni"
+    int8_instructions = INSTRUCTIONS
 
     def __init__(self, architecture: Architecture, folder: PreparedFolder) -> None:
         super().__init__(architecture, folder)
@@ -43,7 +43,7 @@ class LstmGenerator(Generator, NMTModel):
         self.decoder = build_decoder(architecture, embeddings)
         self.dropout = Dropout(0)
         self.output = Dense(architecture.hidden_size, len(self.tokenizer))
-        self._int8_output: Int8Projection | None = None
+        self._int8_output: BoundedProduct | None = None
 
     def initialise(self, folder: PreparedFolder) -> None:
         self.encoder.embeddings.load_word2vec(folder)
@@ -111,8 +111,8 @@ class LstmGenerator(Generator, NMTModel):
 
     def freeze(self, precision: torch.dtype, int8: bool = False) -> None:
         super().freeze(precision)
-        if int8:
-            self._int8_output = Int8Projection(self.output)
+        if int8:  # An LSTM's states lie within ±1.
+            self._int8_output = BoundedProduct(self.output.weight, self.output.bias)
         for layer in self.modules():
             if isinstance(layer, Dense) and not (int8 and layer is self.output):
                 layer.freeze(precision)

@@ -12,7 +12,8 @@ from transformers import AutoModel
 from onmt_reat.corpus.batching import similar_batches
 from onmt_reat.corpus.history import SEPARATOR
 from onmt_reat.hardware import CPU, computing_in, cpu_has
-from onmt_reat.models.pretrained import hub, int8
+from onmt_reat.models.int8 import INSTRUCTIONS
+from onmt_reat.models.pretrained import hub
 
 MOST_TOKENS = 128
 _MOST_HISTORY_CHARACTERS = 160  # An earlier turn is read while the text is shorter than this.
@@ -71,9 +72,11 @@ class SentenceEncoder(nn.Module):
 
     def quantised(self) -> "SentenceEncoder":
         """Inference-only, and with 8-bit layers if this CPU has the instructions."""
+        from onmt_reat.models.pretrained.int8 import quantise  # Slow to import.
+
         self.requires_grad_(False)
-        if cpu_has(int8.INSTRUCTIONS):
-            int8.quantise(self.network)
+        if cpu_has(INSTRUCTIONS):
+            quantise(self.network)
         return self
 
     def save(self, folder: Path) -> None:

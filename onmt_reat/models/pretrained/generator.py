@@ -17,10 +17,11 @@ from onmt_reat.errors import ReatError
 from onmt_reat.hardware import CPU, computing_in
 from onmt_reat.models.architecture import Architecture
 from onmt_reat.models.inputs import Padded
+from onmt_reat.models.int8 import INSTRUCTIONS
 from onmt_reat.models.interface import Generator
 from onmt_reat.models.pretrained import hub
 from onmt_reat.models.pretrained.chat import ChatTokenizer
-from onmt_reat.models.pretrained.int8 import INSTRUCTIONS, quantise
+from onmt_reat.models.pretrained.int8 import quantise
 from onmt_reat.models.pretrained.llama import Llama
 from onmt_reat.models.pretrained.precision import merged, ready_for
 from onmt_reat.models.pretrained.states import ChatState
@@ -28,6 +29,7 @@ from onmt_reat.models.pretrained.trees import PromptReader, TreeState
 from onmt_reat.models.texts import Earlier, Prompt, Response, Responses, encode_once
 
 EXPORTED_FOLDER = "generator"
+UNSCORED = -100  # As in the labels of transformers.
 _CHARACTERS_IN_A_TOKEN = 4
 _BYTES_TO_TRAIN_A_WEIGHT = 28  # Itself, its gradient, two optimisers, and a copy while saving.
 
@@ -139,22 +141,27 @@ class PretrainedGenerator(Generator):
             .view_as(replies.lengths)
         )
 
-    def log_probs_with_earlier(
+    def chats(
         self, prompts: Sequence[Prompt], responses: Sequence[Response], earlier: Earlier
-    ) -> tuple[Tensor, Tensor]:
-        """One pass over each whole chat. Reading an earlier reply predicts its tokens anyway."""
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """`(B, T)`: each whole chat's ids, the tokens to learn, and where its reply is."""
         starts = list(self.tokenizer.prompt_ids(prompts))
         chats = [[[*ids, *one.ids]] for ids, one in zip(starts, responses, strict=True)]
         ids = Padded.grouped(chats, None, CPU).ids.squeeze(1)
-        targets, is_own = torch.full_like(ids, -1), torch.zeros_like(ids, dtype=torch.bool)
+        targets, is_own = torch.full_like(ids, UNSCORED), torch.zeros_like(ids, dtype=torch.bool)
         for row, (start, response) in enumerate(zip(starts, responses, strict=True)):
             is_own[row, len(start) : len(start) + len(response.ids)] = True
             for place, token in self.tokenizer.earlier_targets(prompts[row], start, earlier[row]):
                 targets[row, place] = token
-        targets, is_own = (
-            one[:, 1:].to(self.device) for one in (ids.where(is_own, targets), is_own)
-        )
-        scored = targets >= 0
+        return ids, ids.where(is_own, targets), is_own
+
+    def log_probs_with_earlier(
+        self, prompts: Sequence[Prompt], responses: Sequence[Response], earlier: Earlier
+    ) -> tuple[Tensor, Tensor]:
+        """One pass over each whole chat. Reading an earlier reply predicts its tokens anyway."""
+        ids, *by_place = self.chats(prompts, responses, earlier)
+        targets, is_own = (one[:, 1:].to(self.device) for one in by_place)
+        scored = targets != UNSCORED
         # Only these places reach the output layer. Padding comes last, so it needs no mask.
         output_layer = self.network.get_output_embeddings()
         with (
@@ -163,8 +170,8 @@ class PretrainedGenerator(Generator):
         ):
             logits = self.network(input_ids=ids[:, :-1].to(self.device), use_cache=False).logits
         losses = nn.functional.cross_entropy(logits.float(), targets[scored], reduction="none")
-        by_place = -losses.new_zeros(scored.shape).masked_scatter(scored, losses)
-        return (by_place * is_own).sum(1), (by_place * ~is_own).sum(1)
+        found = -losses.new_zeros(scored.shape).masked_scatter(scored, losses)
+        return (found * is_own).sum(1), (found * ~is_own).sum(1)
 
     def start(self, memory: Padded, paths: int) -> ChatState | TreeState:
         if self._prompts:

@@ -1,6 +1,5 @@
 """A network's frozen linear layers in 8-bit integers, for a CPU. Gradients pass through them."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,20 +10,15 @@ import torch
 from torch import Tensor, nn
 
 from onmt_reat.hardware import cpu_has
+from onmt_reat.models.int8 import INSTRUCTIONS, BoundedProduct
 from onmt_reat.models.pretrained import kernels
 
-INSTRUCTIONS = "avx2"
-# AVX2 adds two products in 16 bits, which hold 2 * 255 * 63 and no more.
-_INPUT_LEVELS, _WEIGHT_LEVELS, _ZERO = 127, 63, 128
-_ROWS_IN_THE_CACHE = 128
 # Layers that read the same input, so that one product serves them all.
 _READS_AS = {
     name: first
     for first, *others in map(str.split, ("q_proj k_proj v_proj", "q k v", "gate_proj up_proj"))
     for name in others
 }
-# Its wrapper searches the arguments for tracers, which adds a twentieth to a step.
-_multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32._op
 
 
 def quantise(network: nn.Module) -> None:
@@ -41,20 +35,13 @@ def quantise(network: nn.Module) -> None:
         for place, name in enumerate(names):
             network.set_submodule(name, Int8Linear(siblings, place))
 
-    # The filter is the whole process's, so the threads could not each set and restore it.
-    with _quietly(), ThreadPoolExecutor(torch.get_num_threads()) as pool:
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         list(pool.map(replace, groups.values()))
 
 
 def quickest_product(weight: Tensor) -> Callable[[Tensor], Tensor]:
     """`inputs @ weight.T`, in 8 bits if this CPU has the instructions."""
-    with _quietly():
-        return Int8Matrix(weight) if cpu_has(INSTRUCTIONS) else weight.T.__rmatmul__
-
-
-def _quietly() -> warnings.catch_warnings:
-    """PyTorch deprecates this kernel's tensors, but its successor is a third as fast on few rows."""
-    return warnings.catch_warnings(action="ignore")
+    return Int8Matrix(weight) if cpu_has(INSTRUCTIONS) else lambda inputs: inputs @ weight.T
 
 
 class Int8Linear(nn.Module):
@@ -111,22 +98,13 @@ class Int8Matrix:
     """
 
     def __init__(self, weight: Tensor) -> None:
-        integers, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight), 1)
-        blocks = (one.split(_ROWS_IN_THE_CACHE) for one in (weight.detach(), integers, scales))
-        for rows, own_integers, own_scales in zip(*blocks, strict=True):
-            levelled, own_scales[:] = _levelled(rows.float())
-            own_integers.copy_(levelled.mul_(_WEIGHT_LEVELS).round_())
-        steps, zeros = scales[:, 0] / _WEIGHT_LEVELS, torch.zeros(len(weight), dtype=torch.long)
-        integers = torch._make_per_channel_quantized_tensor(integers, steps, zeros, 0)
-        self._packed = torch.ops.quantized.linear_prepack(integers, None)
+        levelled, scales = _levelled(weight.float())
+        # For rows from `kernels.level`. Its caller multiplies by their scales.
+        self.times_levelled = BoundedProduct(levelled.mul_(scales))
 
     def __call__(self, inputs: Tensor) -> Tensor:
         levelled, scales = _levelled(inputs)
         return self.times_levelled(levelled).mul_(scales)
-
-    def times_levelled(self, rows: Tensor) -> Tensor:
-        """For rows from `kernels.level`. The caller multiplies by their scales."""
-        return _multiply(rows, 1 / _INPUT_LEVELS, _ZERO, self._packed)
 
 
 def _levelled(rows: Tensor) -> tuple[Tensor, Tensor]:

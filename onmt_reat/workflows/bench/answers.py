@@ -47,8 +47,8 @@ def answers(count: int, encoder: str | None, scratch: Path) -> Iterator[Row]:
     unread.size = real.encode(texts[:1]).shape[1]
     unread.add(pairs)
     with running(["reat", "serve", model], {}) as server:
-        requests = [{"message": text} for text in texts[count:]]
-        found = latency("REAT", server, "/v1/answers/match", requests, _WARM_UPS)
-        found = Figure(found.system, found.value, server.memory_mb("VmHWM"))
+        asked = {"drafts": False, "n": 3}
+        requests = [{"messages": [text], **asked} for text in texts[count:]]
+        found = latency("REAT", server, "/v1/replies", requests, _WARM_UPS)
     yield Row(f"An approved answer among {count:,}, median", "ms", found)
     yield Row("Server start-up with them", "s", Figure("REAT", server.start_up_seconds))

@@ -1,10 +1,9 @@
-"""Other engines, each writing the pool of a model of `reat fit`. It runs as a child process."""
+"""Other engines, each writing the pool of a model of `reat fit`."""
 
-import json
-import sys
 import tempfile
 import time
 from collections.abc import Callable
+from os.path import commonprefix
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -71,8 +70,10 @@ def ctranslate2(job: Job) -> Write:
         TransformersConverter(job.generator).convert(folder, quantization="int8", force=True)
         generator = Generator(folder, intra_threads=torch.get_num_threads())
     tokenizer: Any = AutoTokenizer.from_pretrained(job.generator)
+    shared = commonprefix([ids[:-1] for ids in job.prompts])  # It is read only once, as ours is.
     return lambda ids: generator.generate_batch(
-        [tokenizer.convert_ids_to_tokens(ids)],
+        [tokenizer.convert_ids_to_tokens(ids[len(shared) :])],
+        static_prompt=tokenizer.convert_ids_to_tokens(shared),
         sampling_topk=0,
         sampling_temperature=job.temperature,
         num_hypotheses=job.replies,
@@ -85,26 +86,11 @@ def ctranslate2(job: Job) -> Write:
 ENGINES = {"transformers": transformers, "ctranslate2": ctranslate2}
 
 
-def _median_seconds(write: Write, prompts: list[list[int]]) -> float:
+def median_seconds(engine: str, job: Job) -> float:
     """The first prompt is a warm-up."""
-    found = []
-    for ids in prompts:
+    write, found = ENGINES[engine](job), []
+    for ids in job.prompts:
         started = time.perf_counter()
         write(ids)
         found.append(time.perf_counter() - started)
     return median(found[1:])
-
-
-def main(task: str, given: str, result: str) -> None:
-    """`task` is an engine to time on a job, or else the model to make a job for."""
-    asked = json.loads(Path(given).read_bytes())
-    if task in ENGINES:
-        job = Job(*asked)
-        found: object = _median_seconds(ENGINES[task](job), job.prompts)
-    else:
-        found = Job.of(Path(task), asked)
-    Path(result).write_text(json.dumps(found), "utf-8")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

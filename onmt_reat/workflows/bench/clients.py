@@ -102,7 +102,8 @@ def load_test(name: str, server: Server, messages: list[str]) -> Served:
 def latency(
     name: str, server: Server, path: str, requests: Sequence[object], warm_ups: int
 ) -> Figure:
-    return Figure(name, 1000 * median(_latencies(server, path, requests)[warm_ups:]))
+    seconds = median(_latencies(server, path, requests)[warm_ups:])
+    return Figure(name, 1000 * seconds, server.memory_mb("VmHWM"))
 
 
 def rate(name: str, server: Server, path: str, requests: Sequence[object]) -> Figure:

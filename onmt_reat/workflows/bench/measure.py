@@ -1,11 +1,15 @@
 """Timed commands, and the rows that report them."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
 
 from onmt_reat.errors import ReatError
@@ -56,9 +60,22 @@ def run(program: str | Path, *arguments: object, environment: Mapping[str, str] 
     seconds = time.perf_counter() - started
     if status:
         raise ReatError(f"{program} failed: {''.join(output.strip().splitlines()[-1:])}")
-    return Finished(
-        output, seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    )
+    return Finished(output, seconds, _peak_mb(usage))
+
+
+def in_a_child[Result](work: Callable[..., Result], *given: object) -> tuple[Result, float]:
+    """Its result and its peak memory, in a fresh process."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_with_peak, work, *given).result()
+
+
+def _with_peak[Result](work: Callable[..., Result], *given: object) -> tuple[Result, float]:
+    with redirect_stdout(sys.stderr):
+        return work(*given), _peak_mb(resource.getrusage(resource.RUSAGE_SELF))
+
+
+def _peak_mb(usage: resource.struct_rusage) -> float:
+    return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def fastest(rates: list[Figure]) -> Figure:

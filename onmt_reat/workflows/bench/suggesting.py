@@ -1,10 +1,8 @@
 """Three suggestions from `reat serve`, against engines that only write the same pool of drafts."""
 
-import json
 import logging
 import random
 import shutil
-import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
 from itertools import chain
@@ -19,7 +17,7 @@ from onmt_reat.models.checkpoint import Checkpoint
 from onmt_reat.workflows.bench import chat_peers
 from onmt_reat.workflows.bench.chat_peers import Job
 from onmt_reat.workflows.bench.clients import CLIENTS, latency, rate, running
-from onmt_reat.workflows.bench.measure import Figure, Row, run
+from onmt_reat.workflows.bench.measure import Figure, Row, in_a_child
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +26,7 @@ _MANY = f"Three suggestions, {CLIENTS} clients"
 _POOLS_AT_ONCE = 4  # llama.cpp needs a slot for each reply.
 
 
-def suggesting(
-    model: Path, history: Path, count: int, gguf: Path | None, scratch: Path
-) -> Iterator[Row]:
+def suggesting(model: Path, history: Path, count: int, gguf: Path | None) -> Iterator[Row]:
     """One client sends `count` messages after a warm-up. Then many send two each."""
     if gguf and not shutil.which("llama-server"):
         raise ReatError("--gguf needs llama.cpp's llama-server on the PATH")
@@ -40,14 +36,14 @@ def suggesting(
     requests = [{"messages": [turns], "n": 3, "explain": False} for turns in conversations]
     with running(["reat", "serve", model, "--no-quiet"], {}) as server:
         one = latency("REAT", server, "/v1/replies", requests[alone], warm_ups=1)
-        one = Figure(one.system, one.value, server.memory_mb("VmHWM"))
         many = rate("REAT", server, "/v1/replies", requests[together])
     yield Row("Server start-up", "s", Figure("REAT", server.start_up_seconds))
 
-    job = Job(*_in_a_child(model, conversations, scratch)[0])
+    job = in_a_child(Job.of, model, conversations)[0]
     for engine in filter(find_spec, chat_peers.ENGINES):
         log.info(f"Drafting with {engine}")
-        seconds, peak = _in_a_child(engine, job._replace(prompts=job.prompts[alone]), scratch)
+        own = job._replace(prompts=job.prompts[alone])
+        seconds, peak = in_a_child(chat_peers.median_seconds, engine, own)
         yield Row(_ONE, "ms", one, Figure(engine, 1000 * seconds, peak))
     if gguf is None:
         yield Row(_MANY, "messages/s", many)
@@ -56,7 +52,7 @@ def suggesting(
     requests = [_completion(job, ids) for ids in job.prompts]
     with _llama_server(gguf, job, pools=1) as server:
         peer = latency("llama.cpp", server, "/completion", requests[alone], warm_ups=1)
-        yield Row(_ONE, "ms", one, Figure(peer.system, peer.value, server.memory_mb("VmHWM")))
+        yield Row(_ONE, "ms", one, peer)
     with _llama_server(gguf, job, _POOLS_AT_ONCE) as server:
         peer = rate("llama.cpp", server, "/completion", requests[together])
         yield Row(_MANY, "messages/s", many, peer)
@@ -73,14 +69,6 @@ def _drawn(model: Path, history: Path, count: int) -> list[list[str]]:
     if len(messages) < count:
         raise ReatError(f"{history} has {len(messages)} messages, and {count} are needed")
     return [message.split(SEPARATOR) for message in random.Random(0).sample(messages, count)]
-
-
-def _in_a_child(task: object, given: object, scratch: Path) -> tuple[Any, float]:
-    """Its result and its peak memory."""
-    asked, result = scratch / "asked.json", scratch / "result.json"
-    asked.write_text(json.dumps(given), "utf-8")
-    done = run(Path(sys.executable), "-m", chat_peers.__name__, task, asked, result)
-    return json.loads(result.read_bytes()), done.peak_mb
 
 
 def _llama_server(gguf: Path, job: Job, pools: int) -> Any:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from onmt_reat.corpus.folder import PreparedFolder
 from onmt_reat.hardware import cpu_has
+from onmt_reat.models.int8 import INSTRUCTIONS
 from onmt_reat.workflows.bench import peer
 from onmt_reat.workflows.bench.measure import Finished, run
 from onmt_reat.workflows.commands import flags, recipe
@@ -77,7 +78,7 @@ class Systems:
 
     @property
     def inference_precisions(self) -> list[str]:
-        return ["int8"] * (cpu_has("avx512_vnni") and not self.gpu) + self.precisions
+        return ["int8"] * (cpu_has(INSTRUCTIONS) and not self.gpu) + self.precisions
 
     @cached_property
     def peers_trained(self) -> dict[PeerSetting, Finished]:
