@@ -24,11 +24,12 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("conversations", type=Path, help="that the model has not seen")
     parser.add_argument("--messages", type=int, default=200)
+    parser.add_argument("--precision", default="auto")
     parser.add_argument("--out", type=Path, required=True, help="a new folder")
     arguments = parser.parse_args()
     arguments.out.mkdir()
     reuse_freed_memory()
-    responder = Responder.load(arguments.model)
+    responder = Responder.load(arguments.model, precision=arguments.precision)
     pairs = drawn(responder, arguments.conversations, arguments.messages)
     answers = [
         answer

@@ -50,14 +50,15 @@ def dialogues(folder: Path, split: str) -> list[list[str]]:
         return [[turn["content"] for turn in own if turn["role"] != "system"] for own in records]
 
 
-def cached(name: str, folder: Path) -> Encode:
-    path = folder / f"{Path(name).name}.npz"
+def cached(name: str, folder: Path, int8: bool = False) -> Encode:
+    path = folder / f"{Path(name).name}{'.int8' * int8}.npz"
     known = dict(zip(*np.load(path).values(), strict=True)) if path.exists() else {}
 
     @torch.no_grad()
     def encode(texts: Sequence[str]) -> np.ndarray:
         if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            known.update(zip(new, SentenceEncoder(name)(new).numpy(), strict=True))
+            encoder = SentenceEncoder(name).quantised() if int8 else SentenceEncoder(name)
+            known.update(zip(new, encoder(new).numpy(), strict=True))
             np.savez(path, texts=list(known), vectors=list(known.values()))
         return np.array([known[text] for text in texts])
 
@@ -69,7 +70,7 @@ def share(flags: Sequence[bool] | np.ndarray) -> str:
 
 
 def answers(arguments: Namespace) -> None:
-    encode = cached(arguments.encoder, arguments.cache)
+    encode = cached(arguments.encoder, arguments.cache, int8=True)
     scale = Scale(arguments.encoder, unrelated_cosine(encode))
     questions: dict[str, list[str]] = {}
     for text, intent in intents(arguments.intents, "questions"):
