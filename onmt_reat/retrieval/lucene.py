@@ -209,9 +209,14 @@ class Searcher:
             return list(chain.from_iterable(pool.map(search_part, parts)))
 
     def scores(self, text: str, documents: Sequence[int]) -> list[float]:
-        with _attached(self._failure):
-            query = self._query(text)
-            return [self._searcher.explain(query, d).getValue().floatValue() for d in documents]
+        with _attached(self._failure) as java:
+            hit, top, rescorer = (
+                java(f"org.apache.lucene.search.{name}")
+                for name in ("ScoreDoc", "TopDocs", "QueryRescorer")
+            )
+            given = top(None, [hit(document, 0.0) for document in set(documents)])
+            rescored = rescorer.rescore(self._searcher, given, self._query(text), 1, len(documents))
+            return list(map(dict(self._hits(rescored)).__getitem__, documents))
 
     def _query(self, text: str) -> Any:
         cut = " ".join(terms(text).split()[:MOST_QUERY_TERMS])
@@ -220,6 +225,9 @@ class Searcher:
     def _search(self, text: str, count: int) -> list[Hit]:
         # By default, Lucene would count a thousand matches before it skips any.
         collector = self._new_collector(count, count)
-        # One call for all the hits: reading them field by field costs more than the search.
-        found = json.loads(self._as_json(self._searcher.search(self._query(text), collector)))
-        return [Hit(hit["doc"], hit["score"]) for hit in found["scoreDocs"]]
+        return self._hits(self._searcher.search(self._query(text), collector))
+
+    def _hits(self, found: Any) -> list[Hit]:
+        """In one call: reading them field by field costs more than the search."""
+        hits = json.loads(self._as_json(found))["scoreDocs"]
+        return [Hit(hit["doc"], hit["score"]) for hit in hits]
