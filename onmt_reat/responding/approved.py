@@ -78,7 +78,7 @@ class Approved:
         self._folder = folder
         self._store = TeamStore(folder.path)
         self._encoder_path = self._store.folder / ENCODER_FOLDER
-        self._loading = threading.Lock()
+        self._loading = threading.Lock()  # Two threads must not both build what is large.
         self._encoder: SentenceEncoder | None = None
         self._loaded = _Loaded(None, [], [], None)
 
@@ -132,7 +132,9 @@ class Approved:
         # Its answer's other questions must not draw a message away from its very own.
         found = {text: [one] for text in texts if (one := loaded.exact.get(_key(text)))}
         if loaded.answers and (others := [t for t in dict.fromkeys(texts) if t and t not in found]):
-            found |= zip(others, loaded.matcher.match(others, self.encode), strict=True)
+            with self._loading:
+                matcher = loaded.matcher
+            found |= zip(others, matcher.match(others, self.encode), strict=True)
 
         def reply(match: Match) -> Reply:
             own = loaded.answers[match.answer]
@@ -210,6 +212,11 @@ class Approved:
         return name
 
     def _current(self) -> _Loaded:
+        with self._loading:
+            self._loaded = self._refreshed()
+            return self._loaded
+
+    def _refreshed(self) -> _Loaded:
         with self._store.reading() as database:
             stamp, loaded = self._store.stamp(database, _STAMP), self._loaded
             if stamp == loaded.stamp:
@@ -227,8 +234,7 @@ class Approved:
             answers[-1].questions.append(question)
             vectors[-1].append(np.frombuffer(vector, "<f2"))
         arrays = [np.array(own, np.float32) for own in vectors]
-        self._loaded = loaded = _Loaded(stamp, answers, arrays, self.scale if answers else None)
-        return loaded
+        return _Loaded(stamp, answers, arrays, self.scale if answers else None)
 
     def list(self) -> list[ApprovedAnswer]:
         """Oldest first."""

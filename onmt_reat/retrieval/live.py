@@ -22,19 +22,21 @@ class Live[T]:
     ) -> None:
         self._folder, self._build, self._close = folder, build, close
         self.last: T | None = None
+        self.lock = threading.RLock()  # While a thread holds it, nothing is built or closed.
         self._seen: tuple[int, int] | None = None
         self._index: tuple[str, str] | None = None
 
     def current(self) -> T:
-        while (stamp := self._stamp()) not in (None, self._seen) or self.last is None:
-            try:
-                self._reload()
-            except Exception:
-                if self._stamp() == stamp:  # Else another update removed the files: try again.
-                    raise
-            else:
-                self._seen = stamp
-        return self.last
+        with self.lock:
+            while (stamp := self._stamp()) not in (None, self._seen) or self.last is None:
+                try:
+                    self._reload()
+                except Exception:
+                    if self._stamp() == stamp:  # Else another update removed the files: try again.
+                        raise
+                else:
+                    self._seen = stamp
+            return self.last
 
     def _stamp(self) -> tuple[int, int] | None:
         """None if the folder has gone, which leaves what was built in use."""
@@ -60,8 +62,7 @@ class LiveRetriever:
     def __init__(self, folder: PreparedFolder) -> None:
         self._live = Live(folder, open_retriever, lambda old: old.index.close())
         self._live.current()
-        self._lock = threading.Lock()  # No thread may close an index that another is searching.
 
     def retrieve(self, messages: Sequence[str]) -> list[list[Candidate]]:
-        with self._lock:
+        with self._live.lock:
             return self._live.current().retrieve(messages)

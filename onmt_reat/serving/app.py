@@ -40,7 +40,7 @@ def create_app(service: Service, api_key: str | None, origins: Sequence[str]) ->
     ProcessCollector(registry=registry)
     for name, meaning in (("pending", "Messages in the queue"), ("batches", "Batches answered")):
         gauge = Gauge(f"reat_{name}", meaning, registry=registry)
-        gauge.set_function(partial(getattr, service.batcher, name))
+        gauge.set_function(partial(_in_both_queues, service, name))
     registry.register(team_api.UsageCollector(service.responder.feedback))
     app.add_middleware(Guard, api_key=api_key, origins=origins, registry=registry)
     if origins:
@@ -61,9 +61,10 @@ def create_app(service: Service, api_key: str | None, origins: Sequence[str]) ->
     @app.get("/health")
     @app.get("/translator/health", include_in_schema=False)
     async def health(request: Request) -> dict[str, str | int]:
-        if service.batcher.failure:
-            # With no traffic, a server that has recovered would otherwise stay unhealthy.
-            await service.reply(request, ["hello"])
+        for batcher in (service.batcher, service.look_ups):
+            if batcher.failure:
+                # With no traffic, a server that has recovered would otherwise stay unhealthy.
+                await service.reply(request, ["hello"], drafts=batcher is service.batcher)
         return {"status": "ok", "beam_size": service.settings.width}
 
     @app.get("/metrics")
@@ -98,6 +99,10 @@ def create_app(service: Service, api_key: str | None, origins: Sequence[str]) ->
         return refusal(request.url.path, 400, f"{where}: {first['msg']}{hint}", param)
 
     return app
+
+
+def _in_both_queues(service: Service, count: str) -> int:
+    return getattr(service.batcher, count) + getattr(service.look_ups, count)
 
 
 def listen(host: str, port: int) -> socket.socket:

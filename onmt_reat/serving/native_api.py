@@ -56,10 +56,9 @@ def routes(service: Service) -> APIRouter:
             client,
             request.messages,
             request.n,
-            None,
-            request.explain,
-            request.shorten,
-            request.drafts,
+            explained=request.explain,
+            shorten=request.shorten,
+            drafts=request.drafts,
         )
         if service.shows_matched_messages:
             return answers

@@ -65,7 +65,9 @@ class Service:
         )
         batcher = self.batcher if drafts else self.look_ups
         ask = partial(batcher.reply, settings=settings, explained=explained)
-        answering = asyncio.create_task(answers_to_ends(turns, ask) if shorten else ask(turns))
+        # Silence is usual without drafts, and no reason to read less than they will.
+        asking = answers_to_ends(turns, ask, insists=drafts) if shorten else ask(turns)
+        answering = asyncio.create_task(asking)
         await client.body()  # After that, all that the client can still do is leave.
         leaving = asyncio.ensure_future(client.receive())
         leaving.add_done_callback(lambda _: answering.cancel())

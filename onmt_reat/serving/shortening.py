@@ -47,15 +47,18 @@ def _ending(sentence: str, most_words: int) -> str:
 async def answers_to_ends(
     conversations: Sequence[Sequence[str]],
     reply: Callable[[list[list[str]]], Awaitable[list[Answer]]],
+    insists: bool = True,
 ) -> list[Answer]:
-    """Each message gets shorter until the model reads all of it, and has something to say."""
+    """Each message gets shorter until the model reads all of it and, if it `insists`, replies."""
     asked: dict[int, str] = {}
     answers: dict[int, Answer] = {}
     for limit in _LIMITS:
         again = {
             row: text
             for row, turns in enumerate(conversations)
-            if (row not in answers or answers[row].was_cut or not answers[row].replies)
+            if (
+                row not in answers or answers[row].was_cut or (insists and not answers[row].replies)
+            )
             and (text := shortened(turns[-1], limit)) != asked.get(row)
         }
         if again:

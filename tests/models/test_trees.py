@@ -84,6 +84,14 @@ def test_nothing_is_read_twice_or_unwanted(networks, monkeypatch):
     assert counts == [4, 2, 2]
 
 
+def test_the_oldest_prompts_are_forgotten_once_they_take_too_much(networks, monkeypatch):
+    reader, counts = PromptReader(networks[0]), counted(networks[0], monkeypatch)
+    monkeypatch.setattr(trees, "_BYTES_KEPT", networks[0].new_cache(5).nbytes)  # Two of these.
+    for first in (0, 1, 0, 2, 0, 1):
+        reader.start([[first, 0]], 1)
+    assert counts == [2, 2, 2, 2]
+
+
 def test_a_gate_is_swiglu_however_large_its_input():
     gates = torch.tensor([-1e4, -40, -20, -8, -3, -0.5, 0, 0.5, 3, 8, 20, 40, 1e4])
     product = torch.stack([gates, torch.full_like(gates, 2)], 1) / 4

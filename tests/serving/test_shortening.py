@@ -56,3 +56,14 @@ def test_only_what_was_cut_or_unanswered_is_asked_again():
     assert long.was_cut and unknown.was_cut
     assert (read_whole.message, read_whole.was_cut) == (messages[3][0], False)
     assert asked[:2] == [4, 2]
+
+
+def test_without_drafts_silence_is_no_reason_to_read_less():
+    asked = []
+
+    async def reply(conversations):
+        asked.extend(turns[-1] for turns in conversations)
+        return [Answer(turns[-1], [], [], 0, False) for turns in conversations]
+
+    asyncio.run(answers_to_ends([[STORY]], reply, insists=False))
+    assert asked == [shortened(STORY, 100)]

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -43,8 +44,9 @@ def faq(hub, tmp_path_factory):
 def connect(faq, tmp_path):
     responder = Responder.load(shutil.copytree(faq, tmp_path / "model"))
     with ThreadPoolExecutor(1) as thread:
-        batcher = Batcher(responder.reply, 64, thread)
-        service = Service("faq", responder, batcher, batcher, SearchSettings(), False)
+        replies = (responder.reply, partial(responder.reply, drafts=False))
+        batchers = (Batcher(reply, 64, thread) for reply in replies)
+        service = Service("faq", responder, *batchers, SearchSettings(), False)
         yield lambda key=None: TestClient(create_app(service, key, [DESK]), "http://localhost")
 
 
@@ -70,6 +72,13 @@ def test_every_shape_of_request_gets_the_answer_or_silence(client):
         assert choice["message"]["content"] == item["tgt"] == expected
     (answer,) = client.post("/v1/replies", json={"messages": [""]}).json()
     assert answer["replies"] == [] and answer["quiet"]
+
+
+def test_both_queues_answer_and_count(client):
+    for drafts in (False, True):
+        body = {"messages": [QUESTION], "drafts": drafts}
+        assert client.post("/v1/replies", json=body).json()[0]["replies"][0]["text"] == ANSWER
+    assert "reat_batches 2.0" in client.get("/metrics").text
 
 
 def test_the_manuals_requests_are_accepted(client):

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from onmt_reat.models.pretrained import kernels
 from onmt_reat.models.pretrained.int8 import Int8Matrix
 
+_ROPES_THAT_CHANGE_WITH_LENGTH = ("dynamic", "longrope")
+
 
 class Piece(NamedTuple):
     """Tokens to be read into one cache."""
@@ -50,8 +52,11 @@ class Llama:
 
     @staticmethod
     def suits(config: Any) -> bool:
-        return config.model_type == "llama" and (
-            config.hidden_act == "silu" and not (config.attention_bias or config.mlp_bias)
+        return (
+            config.model_type == "llama"
+            and config.hidden_act == "silu"
+            and not (config.attention_bias or config.mlp_bias)
+            and config.rope_parameters["rope_type"] not in _ROPES_THAT_CHANGE_WITH_LENGTH
         )
 
     def new_cache(self, places: int) -> Tensor:

@@ -1,6 +1,6 @@
 """Replies as a tree of tokens under their prompt, so that nothing is read twice or in vain."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress, repeat, takewhile
@@ -14,16 +14,19 @@ from torch import Tensor
 from onmt_reat.models.interface import DecodingState
 from onmt_reat.models.pretrained.llama import Llama, Piece
 
-_PROMPTS_KEPT = 8
+_BYTES_KEPT = 256 << 20
 _SPARE_PLACES = 96
 
 
 @dataclass(eq=False)
 class _Tree:
-    """A prompt's cache. The tokens of its replies follow it there, in the order of reading."""
+    """A prompt's cache. The tokens of its replies follow it there, in the order of reading.
 
-    prompt: list[int]
+    The cache starts full, so it is copied before any is added, and the prompt's own stays as it is.
+    """
+
     cache: Tensor
+    prompt_length: int
     length: int
     places: dict[tuple[int, ...], list[int]] = field(default_factory=lambda: {(): []})
 
@@ -32,11 +35,11 @@ class _Tree:
         start, self.length = self.length, self.length + len(nodes)
         if (lacking := self.length - self.cache.shape[3]) > 0:
             self.cache = torch.nn.functional.pad(self.cache, (0, 0, 0, lacking + _SPARE_PLACES))
-        sees = np.tile(np.arange(self.length) < len(self.prompt), (len(nodes), 1))
+        sees = np.tile(np.arange(self.length) < self.prompt_length, (len(nodes), 1))
         for row, node in enumerate(nodes):
             self.places[node.reply] = [*self.places[node.reply[:-1]], start + row]
             sees[row, self.places[node.reply]] = True
-        positions = [len(self.prompt) + len(node.reply) - 1 for node in nodes]
+        positions = [self.prompt_length + len(node.reply) - 1 for node in nodes]
         return Piece(self.cache, start, [node.reply[-1] for node in nodes], positions, sees)
 
 
@@ -44,8 +47,17 @@ class _Node(NamedTuple):
     tree: _Tree
     reply: tuple[int, ...] = ()  # So far.
 
+    @property
+    def parent(self) -> "_Node":
+        return _Node(self.tree, self.reply[:-1])
+
     def then(self, *tokens: int) -> "_Node":
         return _Node(self.tree, self.reply + tokens)
+
+
+class _Kept(NamedTuple):
+    cache: Tensor
+    logits: Tensor  # Of a reply's first token.
 
 
 class PromptReader:
@@ -53,29 +65,28 @@ class PromptReader:
 
     def __init__(self, llama: Llama) -> None:
         self._llama = llama
-        self._kept: deque[tuple[_Tree, Tensor]] = deque(maxlen=_PROMPTS_KEPT)
+        self._kept: dict[tuple[int, ...], _Kept] = {}  # The newest is last.
 
-    def start(self, prompts: Sequence[list[int]], paths: int) -> "TreeState":
-        return TreeState(self._llama, dict(map(self._root, prompts)), paths)
+    def start(self, prompts: Sequence[Sequence[int]], paths: int) -> "TreeState":
+        roots = {}
+        for ids in map(tuple, prompts):
+            cache, logits = self._kept[ids] = self._kept.pop(ids, None) or self._read(ids)
+            roots[_Node(_Tree(cache, len(ids), len(ids)))] = logits
+            while sum(t.nbytes for kept in self._kept.values() for t in kept) > _BYTES_KEPT:
+                del self._kept[next(iter(self._kept))]
+        return TreeState(self._llama, roots, paths)
 
-    def _root(self, ids: list[int]) -> tuple[_Node, Tensor]:
-        """With the logits of a reply's first token."""
-        tree = _Tree(ids, self._llama.new_cache(len(ids) + _SPARE_PLACES), len(ids))
-        known, logits = 0, None
+    def _read(self, ids: tuple[int, ...]) -> _Kept:
+        cache, known = self._llama.new_cache(len(ids)), 0
         if self._kept:
-            earlier, last = max(self._kept, key=lambda kept: _in_common(kept[0].prompt, ids))
-            logits = last if earlier.prompt == ids else None
-            known = _in_common(earlier.prompt, ids[:-1] if logits is None else ids)
-            tree.cache[..., :known, :] = earlier.cache[..., :known, :]
-        if logits is None:
-            sees = np.tri(len(ids), dtype=bool)[known:]
-            piece = Piece(tree.cache, known, ids[known:], range(known, len(ids)), sees)
-            (logits,) = self._llama.read([piece], [-1])
-            self._kept.append((tree, logits))
-        return _Node(tree), logits
+            known, earlier = max((_in_common(kept, ids[:-1]), kept) for kept in self._kept)
+            cache[..., :known, :] = self._kept[earlier].cache[..., :known, :]
+        sees = np.tri(len(ids), dtype=bool)[known:]
+        piece = Piece(cache, known, ids[known:], range(known, len(ids)), sees)
+        return _Kept(cache, self._llama.read([piece], [-1])[0])
 
 
-def _in_common(one: list[int], other: list[int]) -> int:
+def _in_common(one: Sequence[int], other: Sequence[int]) -> int:
     return sum(takewhile(bool, map(eq, one, other)))
 
 
@@ -110,10 +121,11 @@ class TreeState(DecodingState):
     def _read(self, nodes: list[_Node]) -> dict[_Node, Tensor]:
         """With any of their ancestors that were passed over."""
         unread: dict[_Tree, dict[_Node, None]] = defaultdict(dict)
-        for tree, reply in nodes:
-            starts = (reply[:length] for length in range(1, len(reply)))
-            for start in (*(one for one in starts if one not in tree.places), reply):
-                unread[tree][_Node(tree, start)] = None
+        for node in nodes:
+            own, line = unread[node.tree], [node]
+            while not ((parent := line[-1].parent) in own or parent.reply in node.tree.places):
+                line.append(parent)
+            own |= dict.fromkeys(reversed(line))
         pieces = [tree.piece(list(own)) for tree, own in unread.items()]
         order = list(chain(*unread.values()))
         return dict(zip(order, self._llama.read(pieces, list(range(len(order)))), strict=True))

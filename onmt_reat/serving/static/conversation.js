@@ -72,7 +72,7 @@ async function ask(typed) {
   };
   try {
     // Drafts can take seconds, so approved answers and past replies do not wait for them.
-    offer(await answerTo(turns, { drafts: false, shorten: false }, signal), turns);
+    offer(await answerTo(turns, { drafts: false }, signal), turns);
     if (offered.length) say("Looking for more…", "working");
     const found = await answerTo(turns, {}, signal);
     offer(found, turns);
@@ -97,7 +97,8 @@ function summary({ quiet, was_cut: wasCut }) {
 // The cards on show stay as they are, because the agent may be editing one.
 function offer({ replies, candidates }, turns) {
   const isFirst = !offered.length;
-  const fresh = replies.filter(({ text }) => !offered.some((reply) => reply.text === text));
+  const isNew = ({ text }) => !offered.some((reply) => reply.text === text);
+  const fresh = replies.filter(isNew).slice(0, SUGGESTIONS - offered.length);
   offered.push(...fresh);
   const why = (reply) => () => explain(reply, candidates, (signal) => answerTo(turns, { explain: true }, signal));
   const [first] = fresh.map((reply) => addCard(reply, turns, why(reply)));

@@ -66,7 +66,10 @@ def run(program: str | Path, *arguments: object, environment: Mapping[str, str] 
 def in_a_child[Result](work: Callable[..., Result], *given: object) -> tuple[Result, float]:
     """Its result and its peak memory, in a fresh process."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_with_peak, work, *given).result()
+        try:
+            return pool.submit(_with_peak, work, *given).result()
+        except Exception as error:  # A peer may fail in any way, and is killed if memory runs out.
+            raise ReatError(f"{work.__qualname__} failed: {error!r}") from None
 
 
 def _with_peak[Result](work: Callable[..., Result], *given: object) -> tuple[Result, float]:
