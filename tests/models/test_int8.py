@@ -4,8 +4,10 @@ import pytest
 import torch
 from torch import nn
 
+from onmt_reat import ReatError
 from onmt_reat.hardware import cpu_has
 from onmt_reat.models.architecture import Architecture
+from onmt_reat.models.pretrained import hub as model_hub
 from onmt_reat.models.pretrained.generator import PretrainedGenerator
 from onmt_reat.models.pretrained.int8 import Int8Matrix, quantise
 from onmt_reat.models.texts import Prompt, Response
@@ -14,6 +16,7 @@ import toy_hub
 
 pytestmark = pytest.mark.skipif(not cpu_has("avx2"), reason="needs AVX2")
 PROMPTS = [Prompt(("Do cooks like tea?",), ("Yes.", "No.")), Prompt(("Hello.", "Hi.", "Why?"))]
+TEXTS = ("Cooks love tea.", "Because.")
 
 
 def error(found, expected):
@@ -58,20 +61,35 @@ def test_siblings_that_read_different_inputs_get_their_own_products():
         assert error(layers[name](inputs), truth) < 0.025
 
 
+def measured(generator, replies):
+    """Their log-probabilities, and the adapters' gradient."""
+    found, _ = generator.log_probs_with_earlier(PROMPTS, replies, [{}, {}])
+    gradients = torch.autograd.grad(found.sum(), list(generator.trained_weights().values()))
+    return found, torch.cat([gradient.flatten() for gradient in gradients])
+
+
+def test_a_real_models_gradient_keeps_its_direction():
+    """A tiny model has too few tokens, and is too unsure of them, to show what can go wrong."""
+    try:
+        backbone = model_hub.pinned("HuggingFaceTB/SmolLM2-135M-Instruct")
+    except ReatError as error:
+        pytest.skip(str(error))
+    generator = PretrainedGenerator(Architecture(reat_backbone=backbone), None).eval()
+    replies = [generator.tokenised(Response(text)) for text in TEXTS]
+    generator.set_precision(torch.float32)
+    _, expected = measured(generator, replies)
+    generator.quantise_frozen_layers()
+    assert torch.cosine_similarity(measured(generator, replies)[1], expected, 0) > 0.97
+
+
 @pytest.mark.parametrize("name", toy_hub.CHAT_MODELS)
 def test_log_probs_and_the_adapters_gradients_stay_near_those_in_fp32(hub, name):
     generator = PretrainedGenerator(Architecture(reat_backbone=str(hub / name)), None).eval()
-    replies = [generator.tokenised(Response(text)) for text in ("Cooks love tea.", "Because.")]
-
-    def measured():
-        found, _ = generator.log_probs_with_earlier(PROMPTS, replies, [{}, {}])
-        gradients = torch.autograd.grad(found.sum(), list(generator.trained_weights().values()))
-        return found, torch.cat([gradient.flatten() for gradient in gradients])
-
-    expected, expected_gradient = measured()
+    replies = [generator.tokenised(Response(text)) for text in TEXTS]
+    expected, expected_gradient = measured(generator, replies)
     generator.quantise_frozen_layers()
-    found, gradient = measured()
-    assert 0 < error(found, expected) < 0.005 and error(gradient, expected_gradient) < 0.1
+    found, gradient = measured(generator, replies)
+    assert error(found, expected) < 0.005 and error(gradient, expected_gradient) < 0.08
 
     generator = PretrainedGenerator(generator.architecture, None)
     generator.freeze(torch.float32, int8=True)

@@ -98,14 +98,15 @@ class PretrainedGenerator(Generator):
         ready_for(precision, self.network)
 
     def quantise_frozen_layers(self) -> None:
-        quantise(self.network)
+        # The logits' gradient is one spike and many crumbs, which 8 bits would turn to noise.
+        quantise(self.network, but=self.network.get_output_embeddings())
 
     def freeze(self, precision: torch.dtype, int8: bool = False) -> None:
         if isinstance(self.network, PeftModel):
             self.network = merged(self.network, self._storage if int8 else precision)
         self.eval().requires_grad_(False)
         if int8:
-            self.quantise_frozen_layers()
+            quantise(self.network)
         self.set_precision(torch.float32 if int8 else precision)
         self._precision = torch.float32  # The weights are cast now, so nothing is left to autocast.
         if int8 and Llama.suits(self.network.config):

@@ -21,11 +21,11 @@ _READS_AS = {
 }
 
 
-def quantise(network: nn.Module) -> None:
+def quantise(network: nn.Module, but: nn.Module | None = None) -> None:
     """In place, and for good: the layers' own weights are dropped."""
     groups = defaultdict(list)
     for name, layer in network.named_modules():
-        if type(layer) is nn.Linear and not layer.weight.requires_grad:
+        if type(layer) is nn.Linear and not layer.weight.requires_grad and layer is not but:
             parent, _, own = name.removesuffix(".base_layer").rpartition(".")
             groups[parent, _READS_AS.get(own, own), layer.in_features].append(name)
     is_trained = any(weight.requires_grad for weight in network.parameters())

@@ -18,7 +18,7 @@ from onmt_reat.workflows.fit.plan import BATCH_SIZE
 Chat = dict[str, list[int]]  # `input_ids` and `labels`
 Point = tuple[float, float]  # Seconds of training, and the validation loss after them.
 
-_VALIDATION_PAIRS, _VALIDATIONS = 40, 4
+_VALIDATION_PAIRS, _VALIDATIONS = 24, 4
 
 
 class Job(NamedTuple):
