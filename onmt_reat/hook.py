@@ -49,7 +49,7 @@ def ease_opennmts_import() -> None:
 def limit_spinning() -> None:
     """Call before PyTorch loads. On a busy machine, its waiting threads starve the working ones."""
     if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def share_the_machine() -> None:

@@ -16,7 +16,6 @@ import toy_hub
 
 pytestmark = pytest.mark.skipif(not cpu_has("avx2"), reason="needs AVX2")
 PROMPTS = [Prompt(("Do cooks like tea?",), ("Yes.", "No.")), Prompt(("Hello.", "Hi.", "Why?"))]
-TEXTS = ("Cooks love tea.", "Because.")
 
 
 def error(found, expected):
@@ -75,7 +74,11 @@ def test_a_real_models_gradient_keeps_its_direction():
     except ReatError as error:
         pytest.skip(str(error))
     generator = PretrainedGenerator(Architecture(reat_backbone=backbone), None).eval()
-    replies = [generator.tokenised(Response(text)) for text in TEXTS]
+    likely = (
+        "Yes, cooks like tea, and many of them drink it every day.",
+        "I am sorry, but I do not know. Is there anything else that I can help you with?",
+    )
+    replies = [generator.tokenised(Response(text)) for text in likely]
     generator.set_precision(torch.float32)
     _, expected = measured(generator, replies)
     generator.quantise_frozen_layers()
@@ -85,7 +88,7 @@ def test_a_real_models_gradient_keeps_its_direction():
 @pytest.mark.parametrize("name", toy_hub.CHAT_MODELS)
 def test_log_probs_and_the_adapters_gradients_stay_near_those_in_fp32(hub, name):
     generator = PretrainedGenerator(Architecture(reat_backbone=str(hub / name)), None).eval()
-    replies = [generator.tokenised(Response(text)) for text in TEXTS]
+    replies = [generator.tokenised(Response(text)) for text in ("Cooks love tea.", "Because.")]
     expected, expected_gradient = measured(generator, replies)
     generator.quantise_frozen_layers()
     found, gradient = measured(generator, replies)
