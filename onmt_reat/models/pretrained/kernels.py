@@ -53,7 +53,7 @@ def _mix_halves(values: Array, mixed: Array) -> None:
 
 
 @_compiled
-def _largest_size(values: Array) -> float32:
+def _largest_size(values: Array) -> float:
     """Sizes are in the order of their bits, and only a maximum of integers is vectorised."""
     bits, most = values.view(np.int32), np.int32(0)
     for n in range(len(bits)):
@@ -91,7 +91,7 @@ def gate(product: Array, levelled: Array, scales: Array) -> None:
 
 
 @_compiled
-def _exp(power: float32) -> float32:
+def _exp(power: float) -> float:
     """Near enough for a sigmoid. The library's own is not vectorised."""
     x = min(max(power, float32(-30)), float32(30)) / float32(32)
     found = float32(1 / 6) + x * (float32(1 / 24) + x * float32(1 / 120))

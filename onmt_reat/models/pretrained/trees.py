@@ -70,7 +70,8 @@ class PromptReader:
     def start(self, prompts: Sequence[Sequence[int]], paths: int) -> "TreeState":
         roots = {}
         for ids in map(tuple, prompts):
-            cache, logits = self._kept[ids] = self._kept.pop(ids, None) or self._read(ids)
+            found = self._kept.pop(ids) if ids in self._kept else self._read(ids)
+            cache, logits = self._kept[ids] = found
             roots[_Node(_Tree(cache, len(ids), len(ids)))] = logits
             while sum(t.nbytes for kept in self._kept.values() for t in kept) > _BYTES_KEPT:
                 del self._kept[next(iter(self._kept))]

@@ -26,8 +26,14 @@ def fitting(data: Path, backbone: str, steps: int, scratch: Path) -> Iterator[Ro
         raise ReatError("the part `fitting` needs `pip install trl`")
     log.info("Tuning with REAT")
     rate = plan.learning_rate(hub.layer_weight_count(backbone))
-    options = {"config": recipe("fit"), "reat_data": data, "save_model": scratch / "tuned"}
-    options |= {"reat_backbone": backbone, "train_steps": steps, "learning_rate": rate}
+    options = {
+        "config": recipe("fit"),
+        "reat_data": data,
+        "save_model": scratch / "tuned",
+        "reat_backbone": backbone,
+        "train_steps": steps,
+        "learning_rate": rate,
+    }
     done = run("onmt_train", *flags(options))
     start, *_, end = map(datetime.fromisoformat, _STARTED_OR_STEPPED.findall(done.output))
     ours = Figure("REAT", (end - start).total_seconds(), done.peak_mb)

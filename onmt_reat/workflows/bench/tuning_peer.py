@@ -82,7 +82,7 @@ def tune(job: Job, rate: float) -> list[Point]:
         def on_step_begin(self, *_: Any, **__: Any) -> None:
             self.started = time.perf_counter()
 
-        def on_step_end(self, _: Any, state: Any, control: Any, **given: Any) -> None:
+        def on_step_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
             self.seconds += time.perf_counter() - self.started
             if (steps - state.global_step) % -(-steps // _VALIDATIONS) == 0:
                 curve.append((self.seconds, _loss(given["model"], job.valid)))
