@@ -65,5 +65,8 @@ def test_without_drafts_silence_is_no_reason_to_read_less():
         asked.extend(turns[-1] for turns in conversations)
         return [Answer(turns[-1], [], [], 0, False) for turns in conversations]
 
-    asyncio.run(answers_to_ends([[STORY]], reply, insists=False))
-    assert asked == [shortened(STORY, 100)]
+    message = "It rained. " * 20
+    asyncio.run(answers_to_ends([[message]], reply, insists=False))
+    assert asked == [message]
+    asyncio.run(answers_to_ends([[message]], reply))
+    assert asked[-1] == shortened(message, 16) != message

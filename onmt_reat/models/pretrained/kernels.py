@@ -91,7 +91,7 @@ def gate(product: Array, levelled: Array, scales: Array) -> None:
 
 
 @_compiled
-def _exp(power: float) -> float:
+def _exp(power: Any) -> Any:
     """Near enough for a sigmoid. The library's own is not vectorised."""
     x = min(max(power, float32(-30)), float32(30)) / float32(32)
     found = float32(1 / 6) + x * (float32(1 / 24) + x * float32(1 / 120))
