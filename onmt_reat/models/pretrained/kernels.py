@@ -53,7 +53,7 @@ def _mix_halves(values: Array, mixed: Array) -> None:
 
 
 @_compiled
-def _largest_size(values: Array) -> float:
+def _largest_size(values: Array) -> Any:
     """Sizes are in the order of their bits, and only a maximum of integers is vectorised."""
     bits, most = values.view(np.int32), np.int32(0)
     for n in range(len(bits)):
