@@ -57,7 +57,6 @@ def run(arguments: Namespace) -> None:
         answers,
         choosing,
         decoding,
-        fitting,
         report,
         retrieval,
         scale,
@@ -86,8 +85,10 @@ def run(arguments: Namespace) -> None:
             given = (arguments.history, arguments.suggestions, arguments.gguf)
             rows += suggesting.suggesting(arguments.model.resolve(), *given)
         if "fitting" in parts:
+            from onmt_reat.workflows.bench.fitting import fitting  # Slow to import, and large.
+
             data = arguments.data.resolve()
-            rows += fitting.fitting(data, arguments.backbone, arguments.steps, Path(scratch))
+            rows += fitting(data, arguments.backbone, arguments.steps, Path(scratch))
         if "answers" in parts:
             rows += answers.answers(arguments.answers, arguments.encoder, Path(scratch))
         if set(parts) - {"prepare", *_PARTS_OF_FIT}:

@@ -93,6 +93,8 @@ def test_log_probs_and_the_adapters_gradients_stay_near_those_in_fp32(hub, name)
     generator.quantise_frozen_layers()
     found, gradient = measured(generator, replies)
     assert error(found, expected) < 0.005 and error(gradient, expected_gradient) < 0.08
+    # GPT-2's only `nn.Linear` is its output layer, which stays exact.
+    assert (error(found, expected) > 0) == (name != "gpt2")
 
     generator = PretrainedGenerator(generator.architecture, None)
     generator.freeze(torch.float32, int8=True)

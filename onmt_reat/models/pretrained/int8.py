@@ -14,11 +14,7 @@ from onmt_reat.models.int8 import INSTRUCTIONS, BoundedProduct
 from onmt_reat.models.pretrained import kernels
 
 # Layers that read the same input, so that one product serves them all.
-_READS_AS = {
-    name: first
-    for first, *others in map(str.split, ("q_proj k_proj v_proj", "q k v", "gate_proj up_proj"))
-    for name in others
-}
+_READS_AS = {"k_proj": "q_proj", "v_proj": "q_proj", "up_proj": "gate_proj", "k": "q", "v": "q"}
 
 
 def quantise(network: nn.Module, but: nn.Module | None = None) -> None:
