@@ -52,18 +52,18 @@ async def answers_to_ends(
     """Each message gets shorter until the model reads all of it and, if it `insists`, replies."""
     asked: dict[int, str] = {}
     answers: dict[int, Answer] = {}
+    pending = set(range(len(conversations)))
     for limit in _LIMITS:
         again = {
             row: text
-            for row, turns in enumerate(conversations)
-            if (
-                row not in answers or answers[row].was_cut or (insists and not answers[row].replies)
-            )
-            and (text := shortened(turns[-1], limit)) != asked.get(row)
+            for row in sorted(pending)
+            if (text := shortened(conversations[row][-1], limit)) != asked.get(row)
         }
         if again:
             found = await reply([[*conversations[row][:-1], text] for row, text in again.items()])
             for (row, text), answer in zip(again.items(), found, strict=True):
+                if not answer.was_cut and (answer.replies or not insists):
+                    pending.remove(row)
                 # Silence on a part says no more than silence on the whole did.
                 if answer.replies or row not in answers or answers[row].replies:
                     is_whole = text == conversations[row][-1]

@@ -70,3 +70,17 @@ def test_without_drafts_silence_is_no_reason_to_read_less():
     assert asked == [message]
     asyncio.run(answers_to_ends([[message]], reply))
     assert asked[-1] == shortened(message, 16) != message
+
+
+@pytest.mark.parametrize(("words_read", "limits"), [(100, [100]), (40, [100, 40])])
+def test_a_long_message_gets_no_shorter_than_the_model_needs(words_read, limits):
+    asked, message = [], f"{STORY}Is it open?"
+
+    async def reply(conversations):
+        ((text,),) = conversations
+        asked.append(text)
+        return [Answer(text, [SILENCE], [], 0, len(text.split()) > words_read)]
+
+    (answer,) = asyncio.run(answers_to_ends([[message]], reply))
+    assert asked == [shortened(message, limit) for limit in limits]
+    assert answer.was_cut and answer.message == asked[-1]
