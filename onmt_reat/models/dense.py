@@ -1,9 +1,12 @@
 """Linear layers that are cheap to apply at every step of a loop."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from onmt_reat.models.int8 import ScaledProduct
 
 # With AVX-512 on an AMD processor, oneDNN multiplies fp32 matrices twice as fast as PyTorch's
 # default, MKL. With AVX2 it is the slower one.
@@ -68,15 +71,15 @@ class Projection:
 class Dense(nn.Linear):
     """`nn.Linear` in the precision of its input."""
 
-    _frozen: Projection | None = None
+    _frozen: Callable[[Tensor], Tensor] | None = None
 
-    def projection(self, dtype: torch.dtype) -> Projection:
+    def projection(self, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
         return self._frozen or Projection(self.weight, self.bias, dtype)
 
-    def freeze(self, dtype: torch.dtype) -> None:
+    def freeze(self, dtype: torch.dtype, int8: bool = False) -> None:
         """Prepare the weights once and for all: they will not change again."""
         self.requires_grad_(False)
-        self._frozen = self.projection(dtype)
+        self._frozen = ScaledProduct(self.weight, self.bias) if int8 else self.projection(dtype)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.projection(inputs.dtype)(inputs)

@@ -1,4 +1,4 @@
-"""Products in 8-bit integers on a CPU, for inputs that lie within ±1."""
+"""Products in 8-bit integers on a CPU."""
 
 import warnings
 
@@ -15,7 +15,7 @@ warnings.filterwarnings("ignore", "torch.quantize_per_tensor", module=__name__)
 
 
 class BoundedProduct:
-    """`inputs @ weight.T + bias`. The inputs share no scale, so no row affects another."""
+    """`inputs @ weight.T + bias`, for inputs within ±1. No row affects another."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         steps = torch.empty(len(weight), 1)
@@ -32,3 +32,16 @@ class BoundedProduct:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return self._multiply(inputs.float(), 1 / _INPUT_LEVELS, _ZERO, self._packed)
+
+
+class ScaledProduct:
+    """The same for inputs of any size: each row is scaled to lie within ±1."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        self._product = BoundedProduct(weight)
+        self._bias = torch.zeros(len(weight)) if bias is None else bias.detach()
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        scales = inputs.abs().amax(-1, keepdim=True).clamp_min_(1e-30)
+        found = self._product(inputs / scales)
+        return torch.addcmul(self._bias, found, scales, out=found)

@@ -115,7 +115,7 @@ class LstmGenerator(Generator, NMTModel):
             self._int8_output = BoundedProduct(self.output.weight, self.output.bias)
         for layer in self.modules():
             if isinstance(layer, Dense) and not (int8 and layer is self.output):
-                layer.freeze(precision)
+                layer.freeze(precision, int8 and precision == torch.float32)
 
     def _padded(self, responses: Responses) -> Padded:
         return Padded.grouped(
