@@ -21,9 +21,14 @@ Point = tuple[float, float]  # Seconds of training, and the validation loss afte
 _VALIDATION_PAIRS, _VALIDATIONS = 24, 4
 
 
+class Tuning(NamedTuple):
+    rate: float
+    adapted_layers: int  # From the top. With none, the weights themselves are tuned.
+
+
 class Job(NamedTuple):
     backbone: Path
-    rank: int  # Of the adapters; 0 tunes the weights themselves.
+    rank: int  # Of the adapters.
     train: list[Chat]
     valid: list[Chat]
     goal: float
@@ -67,7 +72,7 @@ def _loss(network: Any, chats: list[Chat]) -> float:
     return nats / tokens
 
 
-def tune(job: Job, rate: float) -> list[Point]:
+def tune(job: Job, tuning: Tuning) -> list[Point]:
     """With `fit`'s schedule, and none of the defaults that only save a GPU's memory."""
     from datasets import Dataset
     from peft import LoraConfig
@@ -93,7 +98,7 @@ def tune(job: Job, rate: float) -> list[Point]:
         per_device_train_batch_size=1,  # It needs no padding.
         gradient_accumulation_steps=BATCH_SIZE,
         max_steps=steps,
-        learning_rate=rate,
+        learning_rate=tuning.rate,
         warmup_steps=3,
         optim="adamw_torch_fused",
         gradient_checkpointing=False,
@@ -102,14 +107,17 @@ def tune(job: Job, rate: float) -> list[Point]:
         save_strategy="no",
         disable_tqdm=True,
     )
-    adapters = LoraConfig(r=job.rank, lora_alpha=2 * job.rank, target_modules="all-linear")
+    network = AutoModelForCausalLM.from_pretrained(job.backbone, dtype=torch.float32)
+    layers = range(network.config.num_hidden_layers)[::-1][: tuning.adapted_layers]
+    inside = rf".*\.({'|'.join(map(str, layers))})\..*_proj"
+    adapters = LoraConfig(r=job.rank, lora_alpha=2 * job.rank, target_modules=inside)
     SFTTrainer(
-        AutoModelForCausalLM.from_pretrained(job.backbone, dtype=torch.float32),
+        network,
         settings,
         train_dataset=Dataset.from_list(job.train),
         processing_class=AutoTokenizer.from_pretrained(job.backbone),
         callbacks=[Clock()],
-        peft_config=adapters if job.rank else None,
+        peft_config=adapters if layers else None,
     ).train()
     return curve
 

@@ -187,8 +187,7 @@ class _Run:
             "reat_backbone": backbone,
             "reat_blanks": settings.blanks,
             "reat_least_overlap": self.least_overlap,
-            "learning_rate": plan.learning_rate(weights),
-            "accum_count": plan.BATCH_SIZE,
+            **plan.tuning_options(backbone),
         }
         opt = options_of(*flags(options))
         opt.reat_terms = list(settings.terms)  # A term may look like an option.
