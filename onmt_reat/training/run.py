@@ -3,6 +3,7 @@
 import logging
 import math
 import signal
+import time
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -58,7 +59,7 @@ def train(opt: Namespace, processes: Processes, deadline: float = math.inf) -> N
             stack.enter_context(exclusive(Path(opt.save_model)))
             if opt.tensorboard:
                 writer = stack.enter_context(_open_tensorboard(opt))
-        trainer = build_trainer(opt, processes, writer)
+        trainer = build_trainer(opt, processes, writer, deadline)
         for number in (signal.SIGINT, signal.SIGTERM):
             previous = signal.signal(number, lambda *_: trainer.stop_request.set())
             stack.callback(signal.signal, number, previous)
@@ -85,7 +86,9 @@ def _fitter(opt: Namespace, folder: PreparedFolder) -> "ChoiceFitter":
     return ChoiceFitter(folder, pool, opt.reat_rewards, opt.reat_choice_weights)
 
 
-def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None) -> ReatTrainer:
+def build_trainer(
+    opt: Namespace, processes: Processes, tensorboard: Any = None, deadline: float = math.inf
+) -> ReatTrainer:
     folder = PreparedFolder.open(Path(opt.reat_data))
     settings = settings_from(ReatSettings, vars(opt), "reat_")
     schedule = Schedule(
@@ -95,7 +98,7 @@ def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None)
         settings.round_discriminator_steps,
         settings.round_generator_steps,
     )
-    state = _new_state(opt, settings, folder, processes.device)
+    state = _new_state(opt, settings, folder, processes.device, deadline)
     architecture = state.generator.architecture
     if architecture.edits_a_prototype or not architecture.reat_generator_candidates:
         # So that a base recipe can plant candidates, and leave these baselines as they are.
@@ -138,7 +141,11 @@ def build_trainer(opt: Namespace, processes: Processes, tensorboard: Any = None)
 
 
 def _new_state(
-    opt: Namespace, settings: ReatSettings, folder: PreparedFolder, device: torch.device
+    opt: Namespace,
+    settings: ReatSettings,
+    folder: PreparedFolder,
+    device: torch.device,
+    deadline: float,
 ) -> State:
     prepared = folder.settings["candidates"]
     count = 1 if opt.encoder_type == "edit" else min(prepared, opt.reat_candidate_count or prepared)
@@ -164,7 +171,7 @@ def _new_state(
 
     shared = ((opt.adam_beta1, opt.adam_beta2), opt.max_grad_norm)
     optimisers = {
-        Update.LIKELIHOOD: Adam(generator, opt.learning_rate, *shared, _decay(opt)),
+        Update.LIKELIHOOD: Adam(generator, opt.learning_rate, *shared, _decay(opt, deadline)),
         Update.POLICY: Adam(generator, settings.policy_learning_rate, *shared),
     }
     if discriminator:
@@ -173,11 +180,21 @@ def _new_state(
     return State(generator, discriminator, optimisers)
 
 
-def _decay(opt: Namespace) -> Callable[[int], float] | None:
-    """OpenNMT's schedules, and `linear`: up through the warm-up, then down to 0 at the end."""
+def _decay(opt: Namespace, deadline: float) -> Callable[[int], float] | None:
+    """OpenNMT's schedules, and `linear`: up through the warm-up, then down to 0 at the end.
+
+    The end is the last step or the deadline, so a run that is short of time still cools down.
+    """
     if opt.decay_method != "linear":
         return make_learning_rate_decay_fn(opt)
-    return lambda step: min(1, step / opt.warmup_steps) * (1 - (step - 1) / max(1, opt.train_steps))
+    started = time.monotonic()
+
+    def linear(step: int) -> float:
+        of_time = (time.monotonic() - started) / max(deadline - started, 1e-9)
+        done = max((step - 1) / max(1, opt.train_steps), min(of_time, 1))
+        return min(1, step / opt.warmup_steps) * (1 - done)
+
+    return linear
 
 
 def _input_digests(opt: Namespace, folder: PreparedFolder) -> dict[str, str]:

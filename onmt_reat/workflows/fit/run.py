@@ -194,7 +194,7 @@ class _Run:
         try:
             train(opt, Processes(), self.deadline - ending)
         except OutOfTime as stop:
-            log.info("The machine has slowed since the plan was made, so training ends here")
+            log.info("The time for training is up")
             add_choosing_of(opt, stop.checkpoint, self.work / "model_stopped.safetensors")
             return self.work / "model_stopped.safetensors"
         return self.work / "model_best.safetensors"
