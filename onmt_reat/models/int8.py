@@ -8,7 +8,7 @@ from torch import Tensor
 INSTRUCTIONS = "avx2"
 # AVX2 adds two products in 16 bits, which hold 2 * 255 * 63 and no more.
 _INPUT_LEVELS, _WEIGHT_LEVELS, _ZERO = 127, 63, 128
-_ROWS_IN_THE_CACHE = 128
+ROWS_IN_THE_CACHE = 128
 
 # PyTorch deprecates FBGEMM's tensors, but its successor is a third as fast on few rows.
 warnings.filterwarnings("ignore", "torch.quantize_per_tensor", module=__name__)
@@ -20,7 +20,7 @@ class BoundedProduct:
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         steps = torch.empty(len(weight), 1)
         integers = torch.empty(weight.shape, dtype=torch.int8)
-        blocks = (one.split(_ROWS_IN_THE_CACHE) for one in (weight.detach(), integers, steps))
+        blocks = (one.split(ROWS_IN_THE_CACHE) for one in (weight.detach(), integers, steps))
         for rows, own_integers, own_steps in zip(*blocks, strict=True):
             own_steps[:] = rows.abs().amax(1, keepdim=True).clamp_min_(1e-30) / _WEIGHT_LEVELS
             own_integers.copy_((rows / own_steps).round_())

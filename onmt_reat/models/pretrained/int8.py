@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from onmt_reat.hardware import cpu_has
-from onmt_reat.models.int8 import INSTRUCTIONS, BoundedProduct
+from onmt_reat.models.int8 import INSTRUCTIONS, ROWS_IN_THE_CACHE, BoundedProduct
 from onmt_reat.models.pretrained import kernels
 
 # Layers that read the same input, so that one product serves them all.
@@ -94,9 +94,13 @@ class Int8Matrix:
     """
 
     def __init__(self, weight: Tensor) -> None:
-        levelled, scales = _levelled(weight.float())
+        rotated = torch.empty(weight.shape)
+        for rows, into in zip(
+            *(one.split(ROWS_IN_THE_CACHE) for one in (weight, rotated)), strict=True
+        ):
+            torch.mul(*_levelled(rows.float()), out=into)
         # For rows from `kernels.level`. Its caller multiplies by their scales.
-        self.times_levelled = BoundedProduct(levelled.mul_(scales))
+        self.times_levelled = BoundedProduct(rotated)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         levelled, scales = _levelled(inputs)
