@@ -116,7 +116,7 @@ def test_too_few_pairs_get_one_line(tmp_path):
 def test_a_plan_fits_its_time_and_its_data(seconds):
     costs = plan.Costs([Pair(*pair) for pair in PAIRS], 1e9, 1e9)
     steps = costs.training_steps(10_000, 800, seconds + costs.loading(10_000))
-    needed = (1 + plan.TRAINED_SHARE) * steps * plan.BATCH_SIZE * costs.reading_a_pair(10_000)
+    needed = 2 * steps * plan.BATCH_SIZE * costs.reading_a_pair(10_000)
     assert 1 <= steps <= 800 / plan.BATCH_SIZE
     assert steps in (1, 800 / plan.BATCH_SIZE) or 0.5 * seconds < needed <= seconds
 

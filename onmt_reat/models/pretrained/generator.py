@@ -98,13 +98,8 @@ class PretrainedGenerator(Generator):
         ready_for(precision, self.network)
 
     def quantise_frozen_layers(self) -> None:
-        """Layer by layer, so that those below the trained ones get no matrices for gradients.
-
-        Not the output layer: its gradient is one spike and many crumbs, which would turn to noise.
-        """
-        if not all(weight.requires_grad for weight in self.parameters()):
-            for layer in _layers(self.network):
-                quantise(layer)
+        # The logits' gradient is one spike and many crumbs, which 8 bits would turn to noise.
+        quantise(self.network, but=self.network.get_output_embeddings())
 
     def freeze(self, precision: torch.dtype, int8: bool = False) -> None:
         if isinstance(self.network, PeftModel):

@@ -86,12 +86,6 @@ def layer_weight_count(name: str) -> int:
     return sum(size for key, size in _sizes(name).items() if _LAYER.search(key))
 
 
-def layer_count(name: str) -> int:
-    with _explaining(name):
-        config = transformers.AutoConfig.from_pretrained(local_folder(name), **_SAFE)
-    return config.get_text_config().num_hidden_layers
-
-
 def check_chat_model(name: str) -> None:
     with _explaining(name):
         tokenizer = transformers.AutoTokenizer.from_pretrained(local_folder(name), **_SAFE)

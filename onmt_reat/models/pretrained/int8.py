@@ -17,11 +17,11 @@ from onmt_reat.models.pretrained import kernels
 _READS_AS = {"k_proj": "q_proj", "v_proj": "q_proj", "up_proj": "gate_proj", "k": "q", "v": "q"}
 
 
-def quantise(network: nn.Module) -> None:
+def quantise(network: nn.Module, but: nn.Module | None = None) -> None:
     """In place, and for good: the layers' own weights are dropped."""
     groups = defaultdict(list)
     for name, layer in network.named_modules():
-        if type(layer) is nn.Linear and not layer.weight.requires_grad:
+        if type(layer) is nn.Linear and not layer.weight.requires_grad and layer is not but:
             parent, _, own = name.removesuffix(".base_layer").rpartition(".")
             groups[parent, _READS_AS.get(own, own), layer.in_features].append(name)
     is_trained = any(weight.requires_grad for weight in network.parameters())

@@ -11,7 +11,6 @@ from onmt_reat.errors import ReatError
 from onmt_reat.models.pretrained import hub
 from onmt_reat.workflows.bench import tuning_peer
 from onmt_reat.workflows.bench.measure import Figure, Row, in_a_child, run
-from onmt_reat.workflows.bench.tuning_peer import Tuning
 from onmt_reat.workflows.commands import flags, recipe
 from onmt_reat.workflows.fit import plan
 
@@ -26,27 +25,25 @@ def fitting(data: Path, backbone: str, steps: int, scratch: Path) -> Iterator[Ro
     if not find_spec("trl"):
         raise ReatError("the part `fitting` needs `pip install trl`")
     log.info("Tuning with REAT")
-    tuning = plan.tuning_options(backbone)
+    rate = plan.learning_rate(hub.layer_weight_count(backbone))
     options = {
         "config": recipe("fit"),
         "reat_data": data,
         "save_model": scratch / "tuned",
         "reat_backbone": backbone,
         "train_steps": steps,
-        **tuning,
+        "learning_rate": rate,
     }
     done = run("onmt_train", *flags(options))
     start, *_, end = map(datetime.fromisoformat, _STARTED_OR_STEPPED.findall(done.output))
     ours = Figure("REAT", (end - start).total_seconds(), done.peak_mb)
     job, _ = in_a_child(tuning_peer.Job.of, scratch / "tuned_best.safetensors", steps, scratch)
-    rate, layers = tuning["learning_rate"], hub.layer_count(backbone)
-    for name, own in {
-        "TRL, the same LoRA": Tuning(rate, int(tuning["reat_trained_layers"])),
-        "TRL, LoRA in every layer": Tuning(rate, layers),
-        "TRL, all weights": Tuning(_RATE_FOR_ALL_WEIGHTS, 0),
-    }.items():
+    for name, rank, own_rate in (
+        ("TRL, LoRA", job.rank, rate),
+        ("TRL, all weights", 0, _RATE_FOR_ALL_WEIGHTS),
+    ):
         log.info(f"Tuning with {name}")
-        curve, peak = in_a_child(tuning_peer.tune, job, own)
+        curve, peak = in_a_child(tuning_peer.tune, job._replace(rank=rank), own_rate)
         log.info(f"  seconds and losses: {', '.join(f'{s:.0f} {loss:.3f}' for s, loss in curve)}")
         seconds, loss = tuning_peer.first_at(job.goal, curve)
         system = name if loss <= job.goal else f"{name}, which ended at {loss:.3f}"

@@ -21,14 +21,9 @@ Point = tuple[float, float]  # Seconds of training, and the validation loss afte
 _VALIDATION_PAIRS, _VALIDATIONS = 24, 4
 
 
-class Tuning(NamedTuple):
-    rate: float
-    adapted_layers: int  # From the top. With none, the weights themselves are tuned.
-
-
 class Job(NamedTuple):
     backbone: Path
-    rank: int  # Of the adapters.
+    rank: int  # Of the adapters; 0 tunes the weights themselves.
     train: list[Chat]
     valid: list[Chat]
     goal: float
@@ -72,7 +67,7 @@ def _loss(network: Any, chats: list[Chat]) -> float:
     return nats / tokens
 
 
-def tune(job: Job, tuning: Tuning) -> list[Point]:
+def tune(job: Job, rate: float) -> list[Point]:
     """With `fit`'s schedule, and none of the defaults that only save a GPU's memory."""
     from datasets import Dataset
     from peft import LoraConfig
@@ -98,7 +93,7 @@ def tune(job: Job, tuning: Tuning) -> list[Point]:
         per_device_train_batch_size=1,  # It needs no padding.
         gradient_accumulation_steps=BATCH_SIZE,
         max_steps=steps,
-        learning_rate=tuning.rate,
+        learning_rate=rate,
         warmup_steps=3,
         optim="adamw_torch_fused",
         gradient_checkpointing=False,
@@ -107,17 +102,14 @@ def tune(job: Job, tuning: Tuning) -> list[Point]:
         save_strategy="no",
         disable_tqdm=True,
     )
-    network = AutoModelForCausalLM.from_pretrained(job.backbone, dtype=torch.float32)
-    layers = range(network.config.num_hidden_layers)[::-1][: tuning.adapted_layers]
-    inside = rf".*\.({'|'.join(map(str, layers))})\..*_proj"
-    adapters = LoraConfig(r=job.rank, lora_alpha=2 * job.rank, target_modules=inside)
+    adapters = LoraConfig(r=job.rank, lora_alpha=2 * job.rank, target_modules="all-linear")
     SFTTrainer(
-        network,
+        AutoModelForCausalLM.from_pretrained(job.backbone, dtype=torch.float32),
         settings,
         train_dataset=Dataset.from_list(job.train),
         processing_class=AutoTokenizer.from_pretrained(job.backbone),
         callbacks=[Clock()],
-        peft_config=adapters if layers else None,
+        peft_config=adapters if job.rank else None,
     ).train()
     return curve
 

@@ -28,7 +28,6 @@ ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 BATCH_SIZE = 4  # From the same pairs, more steps learn more.
 MOST_EPOCHS = 3
-TRAINED_SHARE = 0.5  # Of the layers, from the top. The time saved earns more than the rest would.
 # Where retrieval is weak, only the candidates of like messages are read.
 SMALL_HISTORY, WEAK_RECALL, LEAST_OVERLAP = 2_000, 0.7, 0.4
 REPEATING_OVERLAP = 0.8  # From here, the past reply is suggested before the drafts.
@@ -130,17 +129,12 @@ class Costs:
         return min(MOST_REPORTED, max(FEWEST_REPORTED, count))
 
     def training_steps(self, weights: int, pair_count: int, seconds: float) -> int:
-        """Adapters need no gradient for the weights, so a trained layer costs twice its reading."""
-        step = (1 + TRAINED_SHARE) * BATCH_SIZE * self.reading_a_pair(weights)
+        """Adapters need no gradient for the weights, so a step costs twice its reading."""
+        step = 2 * BATCH_SIZE * self.reading_a_pair(weights)
         affordable = int((seconds - self.loading(weights)) / step)
         return max(1, min(affordable, MOST_EPOCHS * -(-pair_count // BATCH_SIZE)))
 
 
-def tuning_options(backbone: str) -> dict[str, float]:
-    """Of `onmt_train`. The wider the layers, the more an adapter's step moves their outputs."""
-    rate = 0.0015 * math.sqrt(315e6 / hub.layer_weight_count(backbone))
-    return {
-        "learning_rate": round(min(0.0025, rate), 5),
-        "reat_trained_layers": math.ceil(TRAINED_SHARE * hub.layer_count(backbone)),
-        "accum_count": BATCH_SIZE,
-    }
+def learning_rate(weights: int) -> float:
+    """The wider the layers, the more an adapter's step moves their outputs."""
+    return round(min(0.0025, 0.0015 * math.sqrt(315e6 / weights)), 5)

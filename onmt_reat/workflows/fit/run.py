@@ -187,7 +187,8 @@ class _Run:
             "reat_backbone": backbone,
             "reat_blanks": settings.blanks,
             "reat_least_overlap": self.least_overlap,
-            **plan.tuning_options(backbone),
+            "learning_rate": plan.learning_rate(weights),
+            "accum_count": plan.BATCH_SIZE,
         }
         opt = options_of(*flags(options))
         opt.reat_terms = list(settings.terms)  # A term may look like an option.
