@@ -49,6 +49,7 @@ DECISIVE_OPTIONS = (
     *("accum_count", "reat_generator", "reat_discriminator", "reat_blanks", "reat_terms"),
     *("reat_lora_rank", "reat_trained_layers", "reat_candidate_count", "reat_least_overlap"),
 )
+_CLOCK_SLACK = 1.1  # A run that keeps to its time must not depend on the clock at all.
 
 
 def train(opt: Namespace, processes: Processes, deadline: float = math.inf) -> None:
@@ -190,9 +191,9 @@ def _decay(opt: Namespace, deadline: float) -> Callable[[int], float] | None:
     started = time.monotonic()
 
     def linear(step: int) -> float:
-        of_time = (time.monotonic() - started) / max(deadline - started, 1e-9)
-        done = max((step - 1) / max(1, opt.train_steps), min(of_time, 1))
-        return min(1, step / opt.warmup_steps) * (1 - done)
+        time_left = max(0, 1 - (time.monotonic() - started) / max(deadline - started, 1e-9))
+        steps_left = 1 - (step - 1) / max(1, opt.train_steps)
+        return min(1, step / opt.warmup_steps) * min(steps_left, _CLOCK_SLACK * time_left)
 
     return linear
 
